@@ -1,0 +1,45 @@
+# Finds what the build needs, and names every missing package in one message.
+
+set(missing "")
+
+# Checks the variable `found`, and notes the package under its upstream and Debian names if that is false.
+macro(need found name debian_package)
+  if(NOT ${found})
+    string(APPEND missing "\n  ${name} (Debian and Ubuntu: ${debian_package})")
+  endif()
+endmacro()
+
+# For libraries without a usable CMake package: defines the target `tercel_dep::<name>` from a header and a library.
+macro(need_library name debian_package header)
+  find_path(${name}_INCLUDE_DIR ${header})
+  set(${name}_FOUND ${${name}_INCLUDE_DIR})
+  add_library(tercel_dep::${name} INTERFACE IMPORTED)
+  target_include_directories(tercel_dep::${name} INTERFACE ${${name}_INCLUDE_DIR})
+  foreach(library IN ITEMS ${ARGN})
+    find_library(${name}_LIBRARY ${library})
+    target_link_libraries(tercel_dep::${name} INTERFACE ${${name}_LIBRARY})
+    if(NOT ${name}_LIBRARY)
+      set(${name}_FOUND FALSE)
+    endif()
+  endforeach()
+  need(${name}_FOUND ${name} ${debian_package})
+endmacro()
+
+find_package(Threads REQUIRED)
+find_package(hwy 1.0.3 CONFIG QUIET)
+need(hwy_FOUND "Highway 1.0.3 or later" libhwy-dev)
+need_library(pthreadpool libpthreadpool-dev pthreadpool.h pthreadpool)
+need_library(protozero libprotozero-dev protozero/pbf_reader.hpp)
+need_library(FlatBuffers libflatbuffers-dev flatbuffers/flatbuffers.h)
+find_program(FLATC flatc)
+need(FLATC "flatc, the FlatBuffers compiler" flatbuffers-compiler)
+
+if(TERCEL_TESTS)
+  find_package(GTest QUIET)
+  need(GTest_FOUND GoogleTest "libgtest-dev and libgmock-dev")
+endif()
+
+if(missing)
+  message(FATAL_ERROR "Tercel needs these packages, which were not found:${missing}\n"
+                      "Install them, or add their prefix to CMAKE_PREFIX_PATH.")
+endif()

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "tercel/model.h"
+#include "tercel/tensor.h"
+
+namespace tercel {
+
+struct SessionOptions {
+  /// Threads that work on one run, the caller's included. At least 1.
+  int threads = 1;
+  /// Run the graph as it was read, on the plain reference kernels: slow, and the yardstick for the fast path.
+  bool reference = false;
+};
+
+/// The working memory and threads that run a model. Use a session from one thread at a time; sessions of one model
+/// are independent and share its packed weights.
+class Session {
+ public:
+  explicit Session(const Model& model, const SessionOptions& options = {});
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+  ~Session();
+
+  /// Runs the model on one tensor per input and returns one per output, both in the model's order.
+  ///
+  /// The list belongs to the session and is refilled by the next run. A tensor copied out of it keeps its values for
+  /// good: the session only reuses memory that nobody else holds. Once warm, a run on the same shapes allocates
+  /// nothing, unless the caller keeps results of more than the previous run.
+  const std::vector<Tensor>& run(std::span<const Tensor> inputs);
+  const std::vector<Tensor>& run(std::initializer_list<Tensor> inputs) { return run(std::span(inputs)); }
+
+ private:
+  struct Impl;
+  friend struct SessionAccess;
+
+  std::unique_ptr<Impl> impl_;
+};
+
+/// The instruction set that the kernels use on this CPU, such as "avx512", "avx2", "sse4" or "neon". The environment
+/// variable TERCEL_SIMD selects a lesser one.
+std::string_view simd_target();
+
+/// The library's version, as "major.minor.patch".
+std::string_view version();
+
+}  // namespace tercel

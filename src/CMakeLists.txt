@@ -1,0 +1,20 @@
+tercel_layer(base SOURCES buffer.cc bytes.cc dtype.cc shape.cc strided.cc tensor.cc text.cc)
+
+tercel_layer(ir USES base SOURCES
+  builder.cc call.cc compose.cc constant.cc graph.cc interpreter.cc op.cc printer.cc tracking.cc type.cc value.cc
+  ops/binary.cc ops/gather.cc ops/linear.cc ops/movement.cc ops/normalize.cc ops/pool.cc ops/reduce.cc ops/resize.cc
+  ops/shape.cc ops/unary.cc ops/window.cc)
+
+tercel_layer(formats USES ir SOURCES formats.cc refusals.cc)
+add_subdirectory(formats/onnx)
+add_subdirectory(formats/tflite)
+
+tercel_layer(api USES formats SOURCES inputs.cc model.cc session.cc)
+target_compile_definitions(tercel_api PRIVATE TERCEL_VERSION="${PROJECT_VERSION}")
+
+# What users link: the public headers, and no others.
+add_library(tercel INTERFACE)
+add_library(tercel::tercel ALIAS tercel)
+target_include_directories(tercel INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_compile_features(tercel INTERFACE cxx_std_20)
+target_link_libraries(tercel INTERFACE $<LINK_ONLY:tercel_api>)

@@ -1,0 +1,42 @@
+// What the project's own tools ask of a model beyond the public API. Not installed, and free to change.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tercel/model.h"
+#include "tercel/session.h"
+
+namespace tercel {
+
+using InputShapes = std::vector<std::vector<int64_t>>;
+
+struct Footprint {
+  int64_t multiply_adds = 0;
+  int64_t weight_bytes = 0;  // As the file stores them.
+  int64_t arena_bytes = 0;   // For all intermediate results of one session.
+  bool complete = true;      // False if sizes that depend on data are left out.
+};
+
+// What one run on inputs of these shapes costs. Runs nothing and packs nothing.
+Footprint footprint(const Model& model, const InputShapes& shapes);
+
+enum class GraphStage { kAsRead, kOptimized };
+
+// The model's IR, one node a line.
+std::string graph_text(const Model& model, GraphStage stage);
+
+struct StepProfile {
+  std::string kernel;  // "conv 3x3 s2 + relu"
+  std::string name;    // The model's name for the step's result.
+  std::string shape;   // Its type: "float32[1,56,56,64]"
+  int64_t multiply_adds = 0;
+  double seconds = 0;
+};
+
+// Runs the session once and times each step.
+std::vector<StepProfile> profile(Session& session, std::span<const Tensor> inputs);
+
+}  // namespace tercel

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <new>
+
+#include "base/check.h"
+#include "formats/formats.h"
+#include "tercel/model.h"
+
+namespace tercel {
+
+struct Model::Impl {
+  std::string source;  // The path, for messages; empty for bytes.
+  formats::ModelFile file;
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+};
+
+struct ModelAccess {
+  using Impl = Model::Impl;
+  static const Impl& of(const Model& model) { return *model.impl_; }
+};
+
+// Calls `body` at the edge of the API: whatever goes wrong leaves as an Error that names `source`.
+template <class Body>
+decltype(auto) guarded(const std::string& source, Body&& body) {
+  return in_context(source, [&]() -> decltype(auto) {
+    try {
+      return body();
+    } catch (const std::bad_alloc&) {
+      fail(ErrorKind::kLimitExceeded, "out of memory");
+    }
+  });
+}
+
+// The same for work on a model that has loaded, where a shape rule that fails blames the inputs.
+template <class Body>
+decltype(auto) guarded_run(const std::string& source, Body&& body) {
+  return guarded(source, [&]() -> decltype(auto) {
+    try {
+      return body();
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kInvalidModel) throw;
+      fail(ErrorKind::kInvalidInput, "the inputs don't fit the model: ", error.what());
+    }
+  });
+}
+
+}  // namespace tercel

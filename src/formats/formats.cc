@@ -1,0 +1,46 @@
+#include "formats/formats.h"
+
+#include <set>
+
+#include "base/check.h"
+#include "formats/onnx/reader.h"
+#include "formats/tflite/reader.h"
+
+namespace tercel::formats {
+namespace {
+
+// A missing or repeated name becomes `prefix_N`.
+void make_names_unique(std::vector<ir::Port>& ports, std::string_view prefix) {
+  std::set<std::string> taken;
+  std::vector<size_t> unnamed;
+  for (size_t i = 0; i < ports.size(); ++i) {
+    ports[i].name = printable(ports[i].name);
+    if (ports[i].name.empty() || !taken.insert(ports[i].name).second) unnamed.push_back(i);
+  }
+  for (const size_t i : unnamed) {
+    ports[i].name = text(prefix, "_", i);
+    while (!taken.insert(ports[i].name).second) ports[i].name += "_";
+  }
+}
+
+ModelFile read_by_content(const Bytes& bytes) {
+  constexpr size_t kBytesShown = 16;
+  require(!bytes.data.empty(), "the file is empty");
+  if (tflite::looks_like_model(bytes.data)) return tflite::read(bytes);
+  if (onnx::looks_like_model(bytes.data)) return onnx::read(bytes);
+  const std::string_view start(reinterpret_cast<const char*>(bytes.data.data()),
+                               std::min(bytes.data.size(), kBytesShown));
+  invalid("expected a TFLite or ONNX model, but the file starts with ", in_quotes(start));
+}
+
+}  // namespace
+
+ModelFile read_model(const Bytes& bytes) {
+  ModelFile file = read_by_content(bytes);
+  require(!file.graph.outputs.empty(), "the model has no outputs");
+  make_names_unique(file.graph.inputs, "input");
+  make_names_unique(file.graph.outputs, "output");
+  return file;
+}
+
+}  // namespace tercel::formats

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "formats/formats.h"
+
+namespace tercel::formats::onnx {
+
+// Whether the first bytes are those of this format. The file may still be truncated or corrupt.
+bool looks_like_model(std::span<const std::byte> bytes);
+
+ModelFile read(const Bytes& bytes);
+
+}  // namespace tercel::formats::onnx

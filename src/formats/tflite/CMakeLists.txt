@@ -1,0 +1,1 @@
+target_sources(tercel_formats PRIVATE reader.cc)

@@ -1,0 +1,8 @@
+#include "formats/tflite/reader.h"
+
+namespace tercel::formats::tflite {
+
+bool looks_like_model(std::span<const std::byte> /*bytes*/) { return false; }
+ModelFile read(const Bytes& /*bytes*/) { return {}; }
+
+}  // namespace tercel::formats::tflite

@@ -1,0 +1,116 @@
+// An operator is a plain struct of attributes, with its shape rule and its reference kernel:
+//
+//   struct Transpose {
+//     Shape permutation;
+//
+//     std::string describe() const;                // Its name and attributes, for listings.
+//     TensorType infer(const Operands& in) const;  // Checks everything; a list of types if it has several results.
+//     void evaluate(Call& call) const;             // The definition of the result.
+//   };
+//
+// It may also have:
+//
+//   static constexpr uint32_t kShapeOperands;      // Bit i: the result's shape depends on operand i's contents.
+//   static constexpr uint32_t kMovedOperands;      // Bit i: the result is made of operand i's elements, unchanged.
+//   Dims track(const Operands& in) const;          // The result's elements, as far as they are known.
+//   int64_t multiply_adds(const Operands& in, const TensorType& result) const;
+//
+// `Op` holds any such struct, so a new operator is registered nowhere.
+#pragma once
+
+#include <concepts>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ir/call.h"
+#include "ir/value.h"
+
+namespace tercel::ir {
+
+template <class T>
+concept Operator = requires(const T& op, const Operands& in, Call& call) {
+  { op.describe() } -> std::same_as<std::string>;
+  op.infer(in);
+  op.evaluate(call);
+};
+
+// For kShapeOperands and kMovedOperands. The last bit stands for all later operands too.
+template <int... kIndices>
+inline constexpr uint32_t kOperandSet = (0U | ... | (1U << kIndices));
+inline constexpr uint32_t kAllOperands = ~0U;
+
+class Op {
+ public:
+  template <Operator T>
+  Op(T op) : held_(std::make_shared<Holder<T>>(std::move(op))) {}  // NOLINT(google-explicit-constructor)
+
+  // The struct, if it is a T.
+  template <Operator T>
+  const T* as() const {
+    return held_->tag == &kTag<T> ? &static_cast<const Holder<T>&>(*held_).op : nullptr;
+  }
+  template <Operator... T>
+  bool is() const {
+    return ((as<T>() != nullptr) || ...);
+  }
+
+  std::string describe() const { return held_->describe(); }
+  std::vector<TensorType> infer(const Operands& in) const;
+  void evaluate(std::span<const View> inputs, std::span<const View> outputs, Workspace& workspace) const;
+
+  bool is_shape_operand(size_t index) const { return contains(held_->shape_operands, index); }
+  bool moves_operand(size_t index) const { return contains(held_->moved_operands, index); }
+  // Empty if the operator has no such rule.
+  Dims track(const Operands& in) const { return held_->track(in); }
+  // Needs static types.
+  int64_t multiply_adds(const Operands& in, const TensorType& result) const { return held_->multiply_adds(in, result); }
+
+ private:
+  template <class T>
+  static inline char kTag = 0;  // Only its address matters.
+
+  static bool contains(uint32_t set, size_t index) { return (set >> std::min<size_t>(index, 31) & 1) != 0; }
+
+  struct Interface {
+    const char* tag = nullptr;
+    uint32_t shape_operands = 0;
+    uint32_t moved_operands = 0;
+
+    virtual ~Interface() = default;
+    virtual std::string describe() const = 0;
+    virtual std::vector<TensorType> infer(const Operands& in) const = 0;
+    virtual void evaluate(Call& call) const = 0;
+    virtual Dims track(const Operands& in) const = 0;
+    virtual int64_t multiply_adds(const Operands& in, const TensorType& result) const = 0;
+  };
+
+  template <class T>
+  struct Holder final : Interface {
+    T op;
+
+    explicit Holder(T attributes) : op(std::move(attributes)) {
+      tag = &kTag<T>;
+      if constexpr (requires { T::kShapeOperands; }) shape_operands = T::kShapeOperands;
+      if constexpr (requires { T::kMovedOperands; }) moved_operands = T::kMovedOperands;
+    }
+    std::string describe() const override { return op.describe(); }
+    std::vector<TensorType> infer(const Operands& in) const override { return {op.infer(in)}; }
+    void evaluate(Call& call) const override { op.evaluate(call); }
+    Dims track(const Operands& in) const override {
+      if constexpr (requires { op.track(in); }) return op.track(in);
+      return {};
+    }
+    int64_t multiply_adds(const Operands& in, const TensorType& result) const override {
+      if constexpr (requires { op.multiply_adds(in, result); }) return op.multiply_adds(in, result);
+      return 0;
+    }
+  };
+
+  std::shared_ptr<const Interface> held_;
+};
+
+// Runs the reference kernel on the operands' `known` contents, which may be of any size here.
+std::vector<Tensor> evaluate(const Op& op, const Operands& in);
+
+}  // namespace tercel::ir

@@ -1,0 +1,12 @@
+// Every operator of the IR.
+#pragma once
+
+#include "ir/ops/elementwise.h"
+#include "ir/ops/gather.h"
+#include "ir/ops/linear.h"
+#include "ir/ops/movement.h"
+#include "ir/ops/normalize.h"
+#include "ir/ops/pool.h"
+#include "ir/ops/reduce.h"
+#include "ir/ops/resize.h"
+#include "ir/ops/shape.h"
