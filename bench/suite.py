@@ -1,0 +1,94 @@
+"""The models that speed is judged on, and where their files come from."""
+
+import subprocess
+import sys
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+
+import numpy as np
+
+from bench.checking import Task
+from bench.engines import Array
+
+
+class Group(Enum):
+    FLOAT_ONNX = "Float, ONNX"
+    FLOAT_TFLITE = "Float, TFLite"
+    INTEGER = "Integer"
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str  # Its folder in the cache or among the recorded cases. The first part is the format.
+    group: Group
+    task: Task = Task.VALUES
+    generated: bool = False
+    tile: int = 1  # Above 1, the input is the first recorded image repeated this many times along each side.
+
+
+SUITE = (
+    *(
+        Entry(f"onnx/{name}", Group.FLOAT_ONNX, Task.CLASSES, generated=True)
+        for name in ("inception-v1", "resnet50", "squeezenet", "shufflenet")
+    ),
+    Entry("onnx/ultraface-rfb-320", Group.FLOAT_ONNX),
+    Entry("onnx/yunet-dynamic", Group.FLOAT_ONNX, tile=2),
+    Entry("tflite/mobilenet-v2", Group.FLOAT_TFLITE, Task.CLASSES, generated=True),
+    Entry("tflite/mobilenet-v3-small", Group.FLOAT_TFLITE, Task.CLASSES, generated=True),
+    Entry("tflite/mediapipe-face-short-range-fp16", Group.FLOAT_TFLITE),
+    Entry("tflite/mediapipe-pose-landmark-lite-fp16", Group.FLOAT_TFLITE),
+    Entry("tflite/mlperf-tiny-resnet-float", Group.FLOAT_TFLITE, Task.CLASSES),
+    Entry("tflite/ssd-mobilenet-v1-coco-uint8", Group.INTEGER, Task.DETECTIONS),
+    Entry("tflite/mobilenet-v2-imagenet-uint8", Group.INTEGER, Task.CLASSES),
+    Entry("tflite/movenet-lightning-int8", Group.INTEGER),
+    Entry("tflite/deeplab-v3-pascal-uint8", Group.INTEGER, Task.CLASS_MAP),
+    Entry("tflite/mlperf-tiny-anomaly-int8", Group.INTEGER),
+    *(Entry(f"tflite/mlperf-tiny-{name}-int8", Group.INTEGER, Task.CLASSES) for name in ("kws", "resnet", "vww")),
+    Entry("onnx/yunet-qdq-int8", Group.INTEGER, tile=2),
+)
+
+
+@dataclass(frozen=True)
+class Case:
+    entry: Entry
+    model: Path
+    inputs: list[Array]
+    logits: Path | None  # The same network without its softmax, which would hide errors in all but the top classes.
+    expected: list[Array] | None  # None where the home runtime's answer is the reference.
+
+
+def select(words: list[str]) -> list[Entry]:
+    """The entries whose name or group holds one of the words; all of them when there is no word."""
+    labels = {entry: f"{entry.name} {entry.group.value}".lower() for entry in SUITE}
+    for word in words:
+        if not any(word.lower() in label for label in labels.values()):
+            raise ValueError(f"no model or group matches '{word}'; the models are {', '.join(e.name for e in SUITE)}")
+    return [entry for entry, label in labels.items() if not words or any(word.lower() in label for word in words)]
+
+
+def _read_arrays(path: Path, prefix: str) -> list[Array]:
+    with np.load(path) as archive:
+        return [archive[f"{prefix}_{index}"] for index in range(len(archive.files))]
+
+
+def _generate(folder: Path) -> None:
+    print(f"generating {folder}", file=sys.stderr)
+    command = [sys.executable, "-m", "bench.generated", str(folder)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise RuntimeError(f"can't generate {folder}:\n{done.stderr[-2000:]}")
+
+
+def open_case(entry: Entry, recorded: Path, cache: Path) -> Case:
+    folder = (cache if entry.generated else recorded) / entry.name
+    if entry.generated and not folder.exists():
+        _generate(folder)
+    model = folder / f"model.{entry.name.split('/')[0]}"
+    inputs = _read_arrays(folder / "input.npz", "input")
+    if entry.tile > 1:
+        inputs = [np.tile(images[:1], (1, 1, entry.tile, entry.tile)) for images in inputs]
+    # LiteRT's fast integer kernels stray from its reference kernels, which made the recording.
+    use_recording = entry.group is Group.INTEGER and model.suffix == ".tflite"
+    expected = _read_arrays(folder / "expected.npz", "output") if use_recording else None
+    return Case(entry, model, inputs, model.with_stem("logits") if entry.generated else None, expected)
