@@ -1,0 +1,32 @@
+// Between Tercel's values and Python's. Everything here needs the GIL.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <string_view>
+
+#include "tercel/model.h"
+#include "tercel/tensor.h"
+
+namespace tercel::python {
+
+namespace nb = nanobind;
+
+// Call once, before anything else here.
+void import_numpy();
+
+// A name from a model file, which need not be valid UTF-8.
+nb::str to_str(std::string_view name);
+
+nb::object to_numpy_dtype(DType dtype);
+
+// `value` as a dense NumPy array in this machine's byte order: itself if it is one. The element type stays.
+nb::object to_dense_array(nb::handle value);
+
+// A view of a result of `to_dense_array`, which must outlive it. `input` is what the array is meant for.
+Tensor view_of(nb::handle array, const TensorInfo& input);
+
+// A writable array that shares the tensor's elements and keeps them alive.
+nb::object to_array(Tensor tensor);
+
+}  // namespace tercel::python

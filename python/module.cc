@@ -1,0 +1,140 @@
+// The extension `tercel._core`. Its type annotations are in tercel/_core.pyi.
+#include <nanobind/nanobind.h>
+
+#include "arrays.h"
+#include "session.h"
+#include "tercel/tercel.h"
+
+namespace tercel::python {
+namespace {
+
+using nb::literals::operator""_a;
+
+const char* kind_name(Error::Kind kind) {
+  switch (kind) {
+    case Error::Kind::kInvalidModel: return "invalid_model";
+    case Error::Kind::kUnsupported: return "unsupported";
+    case Error::Kind::kInvalidInput: return "invalid_input";
+    case Error::Kind::kLimitExceeded: break;
+  }
+  return "limit_exceeded";
+}
+
+void translate_error(const std::exception_ptr& thrown, void* error_type) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    const nb::handle type(static_cast<PyObject*>(error_type));
+    const nb::object raised = type(to_str(error.what()));
+    raised.attr("kind") = kind_name(error.kind());
+    PyErr_SetObject(type.ptr(), raised.ptr());
+  }
+}
+
+void bind_error(nb::module_& module) {
+  // The reference is kept for good, since the translator outlives the module's attribute.
+  PyObject* const type =
+      PyErr_NewExceptionWithDoc("tercel.Error",
+                                "A model or an input that can't be used.\n\n"
+                                "`kind` is 'invalid_model', 'unsupported', 'invalid_input' or 'limit_exceeded'.",
+                                nullptr, nullptr);
+  if (type == nullptr) throw nb::python_error();
+  module.attr("Error") = nb::handle(type);
+  nb::register_exception_translator(translate_error, type);
+}
+
+nb::tuple shape_of(const TensorInfo& info) {
+  nb::list shape;
+  for (size_t axis = 0; axis < info.shape.size(); ++axis) {
+    if (info.shape[axis] != TensorInfo::kOpen) {
+      shape.append(info.shape[axis]);
+    } else if (info.dimension_names[axis].empty()) {
+      shape.append(nb::none());
+    } else {
+      shape.append(to_str(info.dimension_names[axis]));
+    }
+  }
+  return nb::tuple(shape);
+}
+
+void bind_tensor_info(nb::module_& module) {
+  nb::class_<TensorInfo>(module, "TensorInfo", "What a model declares about one of its inputs or outputs.")
+      .def_prop_ro("name", [](const TensorInfo& info) { return to_str(info.name); })
+      .def_prop_ro("dtype", [](const TensorInfo& info) { return to_numpy_dtype(info.dtype); })
+      .def_prop_ro("shape", shape_of, "A dimension that is open until the model runs is its name, or None.")
+      .def("__repr__", [](const TensorInfo& info) {
+        return nb::str("TensorInfo(name={!r}, dtype={}, shape={})")
+            .format(to_str(info.name), to_str(name_of(info.dtype)), shape_of(info));
+      });
+}
+
+nb::list to_list(const std::vector<TensorInfo>& infos) {
+  nb::list list;
+  for (const TensorInfo& info : infos) list.append(nb::cast(info, nb::rv_policy::copy));
+  return list;
+}
+
+nb::dict operator_counts(const Model& model) {
+  nb::dict counts;
+  for (const auto& [name, count] : model.operator_counts()) counts[to_str(name)] = count;
+  return counts;
+}
+
+void bind_model(nb::module_& module) {
+  nb::class_<Model>(module, "Model", "A trained network, made by `load`. It never changes, and threads may share it.")
+      .def_prop_ro("inputs", [](const Model& model) { return to_list(model.inputs()); })
+      .def_prop_ro("outputs", [](const Model& model) { return to_list(model.outputs()); })
+      .def_prop_ro("format", [](const Model& model) { return to_str(model.format()); })
+      .def_prop_ro("operator_counts", operator_counts, "How often each operator occurs, by its format's name for it.")
+      .def("__repr__", [](const Model& model) {
+        return nb::str("Model(format={!r}, inputs={}, outputs={})")
+            .format(to_str(model.format()), to_list(model.inputs()), to_list(model.outputs()));
+      });
+}
+
+Model load_bytes(nb::handle source) {
+  Py_buffer view{};
+  if (PyObject_GetBuffer(source.ptr(), &view, PyBUF_SIMPLE) < 0) throw nb::python_error();
+  const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> borrowed(&view, PyBuffer_Release);
+  const nb::gil_scoped_release released;
+  return Model::from_bytes({static_cast<const std::byte*>(view.buf), static_cast<size_t>(view.len)});
+}
+
+Model load_path(nb::handle source) {
+  PyObject* encoded = nullptr;
+  if (PyUnicode_FSConverter(source.ptr(), static_cast<void*>(&encoded)) == 0) throw nb::python_error();
+  const std::filesystem::path path = nb::steal<nb::bytes>(encoded).c_str();
+  const nb::gil_scoped_release released;
+  return Model::load(path);
+}
+
+Model load(nb::handle source) {
+  return PyObject_CheckBuffer(source.ptr()) != 0 ? load_bytes(source) : load_path(source);
+}
+
+void bind_session(nb::module_& module) {
+  nb::class_<ArraySession>(module, "Session",
+                           "The working memory and threads that run a model.\n\n"
+                           "`reference=True` runs the graph as it was read, on slow and plain kernels.")
+      .def(nb::init<const Model&, int, bool>(), "model"_a, nb::kw_only(), "threads"_a = 1, "reference"_a = false)
+      .def("run", &ArraySession::run,
+           "Run the model on a dict of arrays by name, or a list of them in the model's order.\n\n"
+           "Returns {name: array} in the model's order. Calls from several threads take turns.");
+}
+
+}  // namespace
+
+NB_MODULE(_core, module) {
+  import_numpy();
+  bind_error(module);
+  bind_tensor_info(module);
+  bind_model(module);
+  bind_session(module);
+  module.def("load", load, "Open a model of any supported format, from a path or from bytes.");
+  module.def(
+      "simd_target", [] { return to_str(simd_target()); }, "The instruction set that the kernels use on this CPU.");
+  module.attr("__version__") = to_str(version());
+  for (const char* name : {"Model", "Session", "TensorInfo"}) module.attr(name).attr("__module__") = "tercel";
+}
+
+}  // namespace tercel::python

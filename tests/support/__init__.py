@@ -1,0 +1,5 @@
+"""Helpers shared by the test folders."""
+
+import pytest
+
+pytest.register_assert_rewrite("support.compare")
