@@ -40,7 +40,7 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def _times(ratio: float | None) -> str:
-    return "" if ratio is None else f"{ratio:.2f}×"
+    return "" if ratio is None else f"{ratio:.2f}x"
 
 
 def _cell(result: Result | None, figure: Figure) -> str:

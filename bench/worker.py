@@ -5,6 +5,7 @@ import os
 import signal
 from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any, Self
 
 PATIENCE_SECONDS = 120.0
@@ -15,7 +16,7 @@ class WorkerError(Exception):
 
 
 def _serve(pipe: "Connection[Any, Any]", generator: Callable[..., Iterator[Any]], arguments: tuple[Any, ...]) -> None:
-    with open(os.devnull, "w") as sink:
+    with Path(os.devnull).open("w") as sink:
         os.dup2(sink.fileno(), 1)
         os.dup2(sink.fileno(), 2)
     try:

@@ -25,7 +25,7 @@ def test_mean_is_geometric_and_counts_only_models_that_tercel_ran():
     report = render(contests, dict.fromkeys(ENGINES, "1.0"))
     mean = next(line for line in report.splitlines() if "**Float, ONNX**" in line)
     assert "2 of 3 models" in mean
-    assert mean.count("2.00×") == 2
+    assert mean.count("2.00x") == 2
     assert "- Tercel, onnx/shufflenet: unsupported: Sum" in report
 
 
