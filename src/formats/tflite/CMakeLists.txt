@@ -1,1 +1,18 @@
-target_sources(tercel_formats PRIVATE reader.cc)
+set(schemas model operators tensors)
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+list(TRANSFORM schemas REPLACE "(.+)" "${CMAKE_CURRENT_SOURCE_DIR}/\\1.fbs" OUTPUT_VARIABLE schema_files)
+list(TRANSFORM schemas REPLACE "(.+)" "${generated}/tflite/\\1_generated.h" OUTPUT_VARIABLE schema_headers)
+add_custom_command(
+  OUTPUT ${schema_headers}
+  COMMAND ${FLATC} --cpp --scoped-enums -o ${generated}/tflite ${schema_files}
+  DEPENDS ${schema_files}
+  COMMENT "Generating the TFLite accessors"
+  VERBATIM)
+add_custom_target(tercel_tflite_schema DEPENDS ${schema_headers})
+
+add_dependencies(tercel_formats tercel_tflite_schema)
+target_include_directories(tercel_formats SYSTEM PRIVATE ${generated})
+target_link_libraries(tercel_formats PRIVATE tercel_dep::FlatBuffers)
+target_sources(tercel_formats PRIVATE
+  context.cc file.cc lowering.cc reader.cc tensors.cc
+  ops/elementwise.cc ops/linear.cc ops/movement.cc ops/reduce.cc ops/shape.cc ops/slice.cc ops/spatial.cc)

@@ -1,0 +1,63 @@
+#include "formats/tflite/context.h"
+
+#include <limits>
+
+namespace tercel::formats::tflite {
+
+const schema::Tensor& Context::input_tensor(size_t index) const {
+  require(has_input(index), "input ", index, " is missing");
+  return tensors_[op_.inputs()->Get(index)];
+}
+
+ir::ValueId Context::input(size_t index) {
+  require(has_input(index), "input ", index, " is missing");
+  return tensors_.value(op_.inputs()->Get(index));
+}
+
+ir::ValueIds Context::inputs() {
+  require(input_count() > 0, "it has no inputs");
+  ir::ValueIds values;
+  for (size_t i = 0; i < input_count(); ++i) values.push_back(input(i));
+  return values;
+}
+
+ir::ValueId Context::input_of_rank(size_t index, int rank) {
+  const ir::ValueId x = input(index);
+  require(b[x].rank() == rank, "expected ", rank, " dimensions in input ", index, ", got the shape ", b[x].dims());
+  return x;
+}
+
+ir::ValueId Context::list_input(size_t index) {
+  const ir::ValueId list = input_of_rank(index, 1);
+  require(is_integer(b[list].dtype()), "expected integers in input ", index, ", got ", b[list].type);
+  return ir::cast(b, list, DType::kInt64);
+}
+
+std::vector<int64_t> Context::known_integers(size_t index, std::string_view what) {
+  std::vector<int64_t> numbers;
+  for (const ir::Dim& element : b[input(index)].elements()) {
+    if (!element.is_number()) unsupported(what, " computed at run time");
+    numbers.push_back(element.number());
+  }
+  return numbers;
+}
+
+int Context::known_axis(size_t index, int rank) {
+  const std::vector<int64_t> axes = known_integers(index, "an axis");
+  require(axes.size() == 1, "expected one axis, got ", axes);
+  return normalize_axis(axes[0], rank);
+}
+
+ir::ValueId Context::activate(schema::Activation activation, ir::ValueId x) {
+  switch (activation) {
+    using enum schema::Activation;
+    case NONE: return x;
+    case RELU: return ir::unary(b, UnaryKind::kClamp, x, 0, std::numeric_limits<double>::infinity());
+    case RELU_N1_TO_1: return ir::unary(b, UnaryKind::kClamp, x, -1, 1);
+    case RELU6: return ir::unary(b, UnaryKind::kClamp, x, 0, 6);
+    // TFLite's kernels skip these, so no answer would agree with both the file and its runtime.
+    default: unsupported("the fused activation ", activation);
+  }
+}
+
+}  // namespace tercel::formats::tflite

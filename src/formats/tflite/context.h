@@ -1,0 +1,64 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "base/check.h"
+#include "formats/tflite/tensors.h"
+#include "ir/compose.h"
+
+namespace tercel::formats::tflite {
+
+// One operator of the file, as its lowering sees it.
+class Context {
+ public:
+  Context(const File& file, const schema::Operator& op, Tensors& tensors, ir::Builder& builder)
+      : b(builder), file_(file), op_(op), tensors_(tensors) {}
+
+  ir::Builder& b;
+
+  size_t input_count() const { return items(op_.inputs()).size(); }
+  size_t output_count() const { return items(op_.outputs()).size(); }
+
+  bool has_input(size_t index) const { return index < input_count() && op_.inputs()->Get(index) != kAbsent; }
+  // Throws if it is absent.
+  ir::ValueId input(size_t index);
+  ir::ValueId optional_input(size_t index) { return has_input(index) ? input(index) : ir::kNoValue; }
+  ir::ValueIds inputs();
+  // Throws unless the input has `rank` axes.
+  ir::ValueId input_of_rank(size_t index, int rank);
+  // A list of sizes or positions, as int64.
+  ir::ValueId list_input(size_t index);
+
+  // The contents of an input that decides the result's rank or the order of its axes. The operator is refused unless
+  // they are known before a run; `what` names them for that.
+  std::vector<int64_t> known_integers(size_t index, std::string_view what);
+  // The same for a single axis, counted from the front.
+  int known_axis(size_t index, int rank);
+
+  // What the file says of them.
+  const schema::Tensor& input_tensor(size_t index) const;
+  DType output_dtype() const { return to_dtype(tensors_[op_.outputs()->Get(0)].type()); }
+
+  // As in TFLite, a table that is absent or of another type stands for the defaults.
+  template <class Options>
+  const Options& options() const {
+    const bool present = op_.options_type() == schema::OptionsTraits<Options>::enum_value && op_.options() != nullptr;
+    return present ? *static_cast<const Options*>(op_.options()) : empty_table<Options>();
+  }
+  Bytes custom_options() const { return file_.custom_options_of(op_); }
+
+  ir::ValueId activate(schema::Activation activation, ir::ValueId x);
+  // With the fused activation of an options table.
+  template <class Options>
+  ir::ValueId activate(const Options& table, ir::ValueId x) {
+    return activate(table.fused_activation_function(), x);
+  }
+
+ private:
+  const File& file_;
+  const schema::Operator& op_;
+  Tensors& tensors_;
+};
+
+}  // namespace tercel::formats::tflite

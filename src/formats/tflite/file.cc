@@ -1,0 +1,105 @@
+#include "formats/tflite/file.h"
+
+#include <algorithm>
+
+#include "base/check.h"
+
+namespace tercel::formats::tflite {
+namespace {
+
+constexpr uint32_t kSchemaVersion = 3;
+constexpr size_t kMaxNameShown = 80;
+
+// Many tables may point to one list or name, so a small file can describe an enormous graph. In a real one they add up
+// to less than the file's size.
+constexpr uint64_t kMaxExpansion = 16;
+
+void check_index(int64_t index, size_t count, std::string_view what) {
+  require(index >= 0 && index < static_cast<int64_t>(count), "it refers to ", what, " ", index, ", but has ", count);
+}
+
+}  // namespace
+
+std::string abbreviated(std::string_view name) {
+  return name.size() <= kMaxNameShown ? std::string(name) : text(name.substr(0, kMaxNameShown), "...");
+}
+
+std::string OperatorKind::name() const {
+  return code == schema::Builtin::CUSTOM && !custom_name.empty() ? printable(abbreviated(custom_name)) : to_text(code);
+}
+
+File::File(Bytes bytes) : bytes_(std::move(bytes)) {
+  const auto* start = reinterpret_cast<const uint8_t*>(bytes_.data.data());
+  in_context("the TFLite file is truncated or corrupt", [&] {
+    flatbuffers::Verifier verifier(start, std::min<size_t>(bytes_.data.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1));
+    require(schema::VerifyModelBuffer(verifier), "its tables don't fit together in its ", bytes_.data.size(), " bytes");
+    model_ = schema::GetModel(start);
+    check_structure();
+  });
+  if (model_->version() != kSchemaVersion) {
+    unsupported("expected version ", kSchemaVersion, " of the TFLite format, got version ", model_->version());
+  }
+}
+
+void File::check_structure() const {
+  require(items(model_->subgraphs()).size() > 0, "it has no subgraph");
+  for (const schema::Buffer* buffer : items(model_->buffers())) {
+    locate(buffer->data(), buffer->offset(), buffer->size());
+  }
+  uint64_t allowance = kMaxExpansion * bytes_.data.size();
+  for (const schema::Subgraph* subgraph : *model_->subgraphs()) check_subgraph(*subgraph, allowance);
+}
+
+void File::check_subgraph(const schema::Subgraph& subgraph, uint64_t& allowance) const {
+  const auto& tensors = items(subgraph.tensors());
+  const auto spend = [&](uint64_t length) {
+    require(length <= allowance, "its lists and names overlap");
+    allowance -= length;
+  };
+  const auto check_port = [&](int32_t index) {
+    check_index(index, tensors.size(), "tensor");
+    spend(1 + view(tensors[index]->name()).size());
+  };
+
+  for (const schema::Tensor* tensor : tensors) {
+    if (tensor->buffer() != 0) check_index(tensor->buffer(), items(model_->buffers()).size(), "buffer");
+    spend(view(tensor->name()).size());
+  }
+  for (const int32_t index : items(subgraph.inputs())) check_port(index);
+  for (const int32_t index : items(subgraph.outputs())) check_port(index);
+  for (const schema::Operator* op : items(subgraph.operators())) {
+    check_index(op->opcode_index(), items(model_->operator_codes()).size(), "operator code");
+    custom_options_of(*op);
+    spend(sizeof(int32_t) * (items(op->inputs()).size() + items(op->outputs()).size()));
+    for (const int32_t index : items(op->inputs())) {
+      if (index != kAbsent) check_index(index, tensors.size(), "tensor");
+    }
+    for (const int32_t index : items(op->outputs())) check_index(index, tensors.size(), "tensor");
+  }
+}
+
+Bytes File::locate(const flatbuffers::Vector<uint8_t>* inside, uint64_t offset, uint64_t size) const {
+  if (offset <= 1) return bytes_.part(std::as_bytes(std::span(items(inside).data(), items(inside).size())));
+  const size_t file_size = bytes_.data.size();
+  require(offset <= file_size && size <= file_size - offset, "it refers to ", size, " bytes at offset ", offset,
+          ", but ends at ", file_size);
+  return bytes_.part(bytes_.data.subspan(offset, size));
+}
+
+OperatorKind File::kind_of(const schema::Operator& op) const {
+  const schema::OperatorCode& code = *model_->operator_codes()->Get(op.opcode_index());
+  return {std::max(code.builtin_code(), static_cast<schema::Builtin>(code.deprecated_builtin_code())),
+          view(code.custom_code())};
+}
+
+Bytes File::contents_of(const schema::Tensor& tensor) const {
+  if (tensor.buffer() == 0) return {};
+  const schema::Buffer& buffer = *model_->buffers()->Get(tensor.buffer());
+  return locate(buffer.data(), buffer.offset(), buffer.size());
+}
+
+Bytes File::custom_options_of(const schema::Operator& op) const {
+  return locate(op.custom_options(), op.large_custom_options_offset(), op.large_custom_options_size());
+}
+
+}  // namespace tercel::formats::tflite

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/bytes.h"
+#include "formats/tflite/schema.h"
+
+namespace tercel::formats::tflite {
+
+// In place of a tensor's index: an optional input that is left out.
+inline constexpr int32_t kAbsent = -1;
+
+struct OperatorKind {
+  schema::Builtin code;
+  std::string_view custom_name;  // For CUSTOM.
+
+  std::string name() const;
+};
+
+// A TFLite file whose structure is sound: every offset stays inside it, and every index names something that exists.
+class File {
+ public:
+  // Throws if the bytes are truncated or corrupt.
+  explicit File(Bytes bytes);
+
+  const schema::Subgraph& main_subgraph() const { return *model_->subgraphs()->Get(0); }
+
+  OperatorKind kind_of(const schema::Operator& op) const;
+  // Empty unless the tensor is a constant.
+  Bytes contents_of(const schema::Tensor& tensor) const;
+  Bytes custom_options_of(const schema::Operator& op) const;
+
+ private:
+  void check_structure() const;
+  // Takes the lengths of the subgraph's lists and names from `allowance`.
+  void check_subgraph(const schema::Subgraph& subgraph, uint64_t& allowance) const;
+  // Bytes are stored inside the flatbuffer or, where that would outgrow 2 GiB, after it.
+  Bytes locate(const flatbuffers::Vector<uint8_t>* inside, uint64_t offset, uint64_t size) const;
+
+  Bytes bytes_;
+  const schema::Model* model_ = nullptr;
+};
+
+// A name for messages. Converters join the names of all that they fuse, so a long one is cut short.
+std::string abbreviated(std::string_view name);
+
+}  // namespace tercel::formats::tflite

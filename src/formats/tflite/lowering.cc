@@ -1,0 +1,30 @@
+#include "formats/tflite/lowering.h"
+
+namespace tercel::formats::tflite {
+
+const Lowering* find_lowering(const OperatorKind& kind) {
+  const std::string_view custom_name = kind.code == schema::Builtin::CUSTOM ? kind.custom_name : "";
+  for (const Lowerings family : {elementwise_lowerings(), linear_lowerings(), movement_lowerings(), reduce_lowerings(),
+                                 shape_lowerings(), slice_lowerings(), spatial_lowerings()}) {
+    for (const Lowering& lowering : family) {
+      if (lowering.code == kind.code && lowering.custom_name == custom_name) return &lowering;
+    }
+  }
+  return nullptr;
+}
+
+ir::ValueIds lower(const Lowering& lowering, Context& context) {
+  require(context.input_count() <= lowering.max_inputs, "expected at most ", lowering.max_inputs, " inputs, got ",
+          context.input_count());
+  require(context.output_count() > 0, "it has no outputs");
+  if (lowering.elements == Elements::kFloat && !is_float(context.output_dtype())) {
+    unsupported(context.output_dtype(), " tensors");
+  }
+  const ir::ValueIds results =
+      std::visit([&](auto function) { return ir::ValueIds{function(context)}; }, lowering.function);
+  require(results.size() == context.output_count(), "expected ", results.size(), " outputs, got ",
+          context.output_count());
+  return results;
+}
+
+}  // namespace tercel::formats::tflite

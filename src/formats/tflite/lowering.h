@@ -1,0 +1,50 @@
+// The tables of the operators that Tercel reads. Each file in ops/ has a family of them: a function for each operator,
+// and a table that lists these.
+//
+// A lowering refuses a use of its operator by `unsupported("a reason")`, which reads "NAME with a reason". It reads its
+// inputs in separate statements or in braces, so that the graph doesn't depend on a compiler's order of arguments.
+#pragma once
+
+#include <span>
+#include <variant>
+
+#include "formats/tflite/context.h"
+
+namespace tercel::formats::tflite {
+
+// The element types that an operator is read for.
+enum class Elements {
+  kAny,    // Whichever the IR's operators take.
+  kFloat,  // On integers, TFLite has only a quantized meaning for it.
+};
+
+struct Lowering {
+  using OneResult = ir::ValueId (*)(Context&);
+  using ManyResults = ir::ValueIds (*)(Context&);
+
+  static constexpr size_t kAnyNumber = SIZE_MAX;
+
+  schema::Builtin code;
+  size_t max_inputs;
+  std::variant<OneResult, ManyResults> function;
+  Elements elements = Elements::kAny;
+  std::string_view custom_name = {};  // For CUSTOM.
+};
+
+using Lowerings = std::span<const Lowering>;
+
+Lowerings elementwise_lowerings();
+Lowerings linear_lowerings();
+Lowerings movement_lowerings();
+Lowerings reduce_lowerings();
+Lowerings shape_lowerings();
+Lowerings slice_lowerings();
+Lowerings spatial_lowerings();
+
+// Null if Tercel doesn't read the operator.
+const Lowering* find_lowering(const OperatorKind& kind);
+
+// Adds the operator to the graph, and returns a value for each of its outputs.
+ir::ValueIds lower(const Lowering& lowering, Context& context);
+
+}  // namespace tercel::formats::tflite

@@ -1,0 +1,160 @@
+// Operators that join, pad, repeat or reorder tensors.
+#include "formats/tflite/lowering.h"
+
+namespace tercel::formats::tflite {
+namespace {
+
+using namespace ir;
+using enum schema::Builtin;
+using enum BinaryKind;
+
+ValueId lower_transpose(Context& c) {
+  const ValueId x = c.input(0);
+  Shape permutation;
+  for (const int64_t axis : c.known_integers(1, "a permutation")) {
+    permutation.push_back(normalize_axis(axis, c.b[x].rank()));
+  }
+  return transpose(c.b, x, permutation);
+}
+
+ValueId lower_concatenation(Context& c) {
+  const auto& options = c.options<schema::ConcatenationOptions>();
+  ValueIds parts = c.inputs();
+  // Scalars join into a list.
+  if (c.b[parts[0]].rank() == 0) {
+    for (ValueId& part : parts) part = unsqueeze(c.b, part, Shape{0});
+  }
+  return c.activate(options, concat(c.b, parts, normalize_axis(options.axis(), c.b[parts[0]].rank())));
+}
+
+ValueId lower_pack(Context& c) {
+  const auto& options = c.options<schema::PackOptions>();
+  ValueIds parts = c.inputs();
+  require(options.values_count() == std::ssize(parts), "expected ", options.values_count(), " inputs, got ",
+          parts.size());
+  const int axis = normalize_axis(options.axis(), c.b[parts[0]].rank() + 1);
+  for (ValueId& part : parts) part = unsqueeze(c.b, part, Shape{axis});
+  return concat(c.b, parts, axis);
+}
+
+ValueId lower_tile(Context& c) {
+  const ValueId x = c.input(0);
+  return tile(c.b, x, c.input(1));
+}
+
+// The input holds a pair (before, after) for each of `count` axes from `first` on. Returns the IR's list for all of a
+// tensor's `rank` axes.
+ValueId margins_input(Context& c, size_t index, int first, int count, int rank) {
+  Builder& b = c.b;
+  const ValueId pairs = c.input_of_rank(index, 2);
+  const Dims amounts = b[pairs].elements();
+  require(same_dims(b[pairs].dims(), {count, 2}), "expected margins of shape [", count, ",2], got ", b[pairs].dims());
+  for (const Dim& amount : amounts) {
+    require(!amount.is_number() || amount.number() >= 0, "the margins ", amounts, " include a negative one");
+  }
+  const int64_t zero = 2 * count;
+  std::vector<int64_t> sources(2 * rank, zero);
+  for (int i = 0; i < count; ++i) {
+    sources[first + i] = 2 * i;
+    sources[rank + first + i] = 2 * i + 1;
+  }
+  return pick(b, concat(b, {reshape(b, cast(b, pairs, DType::kInt64), {zero}), b.integers({0})}), sources);
+}
+
+ValueId pad(Context& c, Pad::Mode mode) {
+  const ValueId x = c.input(0);
+  const int rank = c.b[x].rank();
+  return c.b.add(Pad{mode}, {x, margins_input(c, 1, 0, rank, rank), c.optional_input(2)});
+}
+
+ValueId lower_pad(Context& c) { return pad(c, Pad::Mode::kConstant); }
+
+ValueId lower_mirror_pad(Context& c) {
+  switch (const schema::MirrorPadMode mode = c.options<schema::MirrorPadOptions>().mode()) {
+    case schema::MirrorPadMode::REFLECT: return pad(c, Pad::Mode::kReflect);
+    case schema::MirrorPadMode::SYMMETRIC: return pad(c, Pad::Mode::kSymmetric);
+    default: invalid("there is no mode number ", static_cast<int>(mode));
+  }
+}
+
+ValueId lower_space_to_depth(Context& c) {
+  return space_to_depth(c.b, c.input(0), c.options<schema::SpaceToDepthOptions>().block_size());
+}
+
+ValueId lower_depth_to_space(Context& c) {
+  return depth_to_space(c.b, c.input(0), c.options<schema::DepthToSpaceOptions>().block_size());
+}
+
+// Moves between [batch, spatial..., C] and [block * batch, spatial / block..., C].
+struct BatchBlocks {
+  Shape block;
+  // Takes [batch, rows, row in block, columns, column in block, C] to [row in block, column in block, batch, rows,
+  // columns, C], and likewise for other ranks.
+  Shape order;
+
+  explicit BatchBlocks(Context& c) : block(c.known_integers(1, "a block shape")) {
+    const Dims& dims = c.b[c.input(0)].dims();
+    require(!block.empty() && dims.size() == block.size() + 2 && element_count(block) > 0, "blocks of shape ", block,
+            " don't suit the shape ", dims);
+    for (int i = 0; i < block.rank(); ++i) order.push_back(2 * i + 2);
+    order.push_back(0);
+    for (int i = 0; i <= block.rank(); ++i) order.push_back(2 * i + 1);
+  }
+
+  int rank() const { return block.rank() + 2; }
+  ValueId margins(Context& c) const { return margins_input(c, 2, 1, block.rank(), rank()); }
+
+  // The sizes of x's spatial axes and channels, the former multiplied or divided by the block's.
+  ValueId scaled_sizes(Builder& b, ValueId x, BinaryKind kind) const {
+    Shape factors = block;
+    factors.push_back(1);
+    const ValueId sizes = sizes_of(b, x, 1, rank());
+    return binary(b, kind, sizes, b.integers(factors));
+  }
+  ValueId scaled_batch(Builder& b, ValueId x, BinaryKind kind) const {
+    const ValueId batch = sizes_of(b, x, 0, 1);
+    return binary(b, kind, batch, b.integers({element_count(block)}));
+  }
+};
+
+ValueId lower_space_to_batch_nd(Context& c) {
+  Builder& b = c.b;
+  const BatchBlocks blocks(c);
+  const ValueId x = b.add(Pad{}, {c.input(0), blocks.margins(c)});
+  const ValueId sizes = blocks.scaled_sizes(b, x, kDiv);
+  const ValueId moved_shape = concat(b, {b.integers(blocks.block), sizes_of(b, x, 0, 1), sizes});
+  const ValueId apart = reshape_to(b, x, {pick(b, moved_shape, inverse_permutation(blocks.order))});
+  const ValueId moved = transpose(b, apart, blocks.order);
+  return reshape_to(b, moved, {blocks.scaled_batch(b, x, kMul), sizes});
+}
+
+ValueId lower_batch_to_space_nd(Context& c) {
+  Builder& b = c.b;
+  const BatchBlocks blocks(c);
+  const ValueId x = c.input(0);
+  const ValueId batch = blocks.scaled_batch(b, x, kDiv);
+  const ValueId apart = reshape_to(b, x, {b.integers(blocks.block), batch, sizes_of(b, x, 1, blocks.rank())});
+  const ValueId moved = transpose(b, apart, inverse_permutation(blocks.order));
+  const ValueId whole = reshape_to(b, moved, {batch, blocks.scaled_sizes(b, x, kMul)});
+  return b.add(Pad{}, {whole, binary_scalar(b, kMul, blocks.margins(c), -1)});
+}
+
+constexpr Lowering kLowerings[] = {
+    {BATCH_TO_SPACE_ND, 3, lower_batch_to_space_nd},
+    {CONCATENATION, Lowering::kAnyNumber, lower_concatenation},
+    {DEPTH_TO_SPACE, 1, lower_depth_to_space},
+    {MIRROR_PAD, 2, lower_mirror_pad},
+    {PACK, Lowering::kAnyNumber, lower_pack},
+    {PAD, 3, lower_pad},
+    {PADV2, 3, lower_pad},
+    {SPACE_TO_BATCH_ND, 3, lower_space_to_batch_nd},
+    {SPACE_TO_DEPTH, 1, lower_space_to_depth},
+    {TILE, 2, lower_tile},
+    {TRANSPOSE, 2, lower_transpose},
+};
+
+}  // namespace
+
+Lowerings movement_lowerings() { return kLowerings; }
+
+}  // namespace tercel::formats::tflite

@@ -1,0 +1,109 @@
+// Operators that ask for a shape, change it, or make a tensor from one.
+#include "formats/tflite/lowering.h"
+
+namespace tercel::formats::tflite {
+namespace {
+
+using namespace ir;
+using enum schema::Builtin;
+
+Shape to_list(const flatbuffers::Vector<int32_t>* numbers) {
+  Shape list;
+  for (const int32_t number : items(numbers)) list.push_back(number);
+  return list;
+}
+
+ValueId lower_shape(Context& c) {
+  return cast(c.b, c.b.add(ShapeOf{}, {c.input(0)}), to_dtype(c.options<schema::ShapeOptions>().out_type()));
+}
+
+ValueId lower_rank(Context& c) { return c.b.scalar(DType::kInt32, c.b[c.input(0)].rank()); }
+
+// The shape is the second input if that is an int32 list, and else an option, where [0] stands for a scalar.
+ValueId lower_reshape(Context& c) {
+  const ValueId x = c.input(0);
+  const Shape option = to_list(c.options<schema::ReshapeOptions>().new_shape());
+  if (c.has_input(1) && c.b[c.input(1)].rank() == 1 && c.b[c.input(1)].dtype() == DType::kInt32) {
+    return c.b.add(Reshape{}, {x, c.input(1)});
+  }
+  return reshape(c.b, x, option == Shape{0} ? Shape() : option);
+}
+
+// Without a list of axes, all those of size 1 go.
+ValueId lower_squeeze(Context& c) {
+  const Value& x = c.b[c.input(0)];
+  Shape axes = to_list(c.options<schema::SqueezeOptions>().squeeze_dims());
+  if (axes.empty()) {
+    if (!x.type.is_static()) unsupported("open dimensions and no list of axes");
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      if (x.dims()[axis].is(1)) axes.push_back(axis);
+    }
+  }
+  return squeeze(c.b, c.input(0), axes);
+}
+
+ValueId lower_expand_dims(Context& c) {
+  const ValueId x = c.input(0);
+  return unsqueeze(c.b, x, Shape{c.known_axis(1, c.b[x].rank() + 1)});
+}
+
+ValueId lower_broadcast_to(Context& c) {
+  const ValueId result = c.b.add(Broadcast{}, {c.input(0), c.input(1)});
+  // The IR would let the shape grow to fit x, too.
+  const Dims wanted = c.b[c.input(1)].elements();
+  require(std::ranges::equal(wanted, c.b[result].dims(), &Dim::may_be), "can't broadcast ", c.b[c.input(0)].dims(),
+          " to ", wanted);
+  return result;
+}
+
+ValueId lower_broadcast_args(Context& c) {
+  Builder& b = c.b;
+  ValueIds shapes = {c.input_of_rank(0, 1), c.input_of_rank(1, 1)};
+  const Dims first = b[shapes[0]].elements();
+  const auto rank = std::ssize(broadcast(first, b[shapes[1]].elements()));
+  const ValueId one = b.scalar(b[shapes[0]].dtype(), 1);
+  for (ValueId& shape : shapes) shape = b.add(Pad{}, {shape, b.integers({rank - b[shape].type.size(), 0}), one});
+  return b.add(Select{}, {binary(b, BinaryKind::kEqual, shapes[0], one), shapes[1], shapes[0]});
+}
+
+ValueId lower_fill(Context& c) { return c.b.add(Broadcast{}, {c.input_of_rank(1, 0), c.input(0)}); }
+
+ValueId lower_zeros_like(Context& c) {
+  const ValueId x = c.input(0);
+  return c.b.add(Broadcast{}, {c.b.scalar(c.b[x].dtype(), 0), c.b.add(ShapeOf{}, {x})});
+}
+
+ValueId lower_range(Context& c) { return c.b.add(Range{}, c.inputs()); }
+
+// (indices, depth, on, off)
+ValueId lower_one_hot(Context& c) {
+  Builder& b = c.b;
+  const ValueId indices = c.input(0);
+  const DType dtype = b[indices].dtype();
+  const int rank = b[indices].rank() + 1;
+  const int axis = normalize_axis(c.options<schema::OneHotOptions>().axis(), rank);
+  const ValueId classes = b.add(Range{}, {b.scalar(dtype, 0), cast(b, c.input(1), dtype), b.scalar(dtype, 1)});
+  const ValueId along_axis = unsqueeze(b, classes, identity_permutation(rank - axis).slice(1, rank - axis));
+  const ValueId hot = binary(b, BinaryKind::kEqual, unsqueeze(b, indices, Shape{axis}), along_axis);
+  return b.add(Select{}, {hot, reshape(b, c.input(2), {}), reshape(b, c.input(3), {})});
+}
+
+constexpr Lowering kLowerings[] = {
+    {BROADCAST_ARGS, 2, lower_broadcast_args},
+    {BROADCAST_TO, 2, lower_broadcast_to},
+    {EXPAND_DIMS, 2, lower_expand_dims},
+    {FILL, 2, lower_fill},
+    {ONE_HOT, 4, lower_one_hot},
+    {RANGE, 3, lower_range},
+    {RANK, 1, lower_rank},
+    {RESHAPE, 2, lower_reshape},
+    {SHAPE, 1, lower_shape},
+    {SQUEEZE, 1, lower_squeeze},
+    {ZEROS_LIKE, 1, lower_zeros_like},
+};
+
+}  // namespace
+
+Lowerings shape_lowerings() { return kLowerings; }
+
+}  // namespace tercel::formats::tflite

@@ -1,0 +1,111 @@
+#include "formats/tflite/tensors.h"
+
+#include "base/check.h"
+
+namespace tercel::formats::tflite {
+namespace {
+
+std::optional<DType> find_dtype(schema::TensorType type) {
+  switch (type) {
+    using enum schema::TensorType;
+    case FLOAT32: return DType::kFloat32;
+    case FLOAT64: return DType::kFloat64;
+    case FLOAT16: return DType::kFloat16;
+    case BFLOAT16: return DType::kBFloat16;
+    case INT8: return DType::kInt8;
+    case INT16: return DType::kInt16;
+    case INT32: return DType::kInt32;
+    case INT64: return DType::kInt64;
+    case UINT8: return DType::kUInt8;
+    case UINT16: return DType::kUInt16;
+    case UINT32: return DType::kUInt32;
+    case UINT64: return DType::kUInt64;
+    case BOOL: return DType::kBool;
+    default: return std::nullopt;
+  }
+}
+
+// Converters leave empty tables on any tensor, and ranges or scales on float ones.
+bool is_quantized(const schema::Tensor& tensor) {
+  const schema::Quantization* quantization = tensor.quantization();
+  if (quantization == nullptr || is_float(find_dtype(tensor.type()).value_or(DType::kInt8))) return false;
+  return items(quantization->scale()).size() > 0 || quantization->details_type() != schema::QuantizationDetails::NONE;
+}
+
+// -1 is an open size in a signature, and in nothing else.
+ir::Dims read_dims(const flatbuffers::Vector<int32_t>& sizes, bool is_signature) {
+  check_rank(sizes.size());
+  ir::Dims dims;
+  for (const int32_t size : sizes) dims.push_back(is_signature && size == -1 ? ir::Dim::unknown() : ir::Dim(size));
+  return dims;
+}
+
+}  // namespace
+
+DType to_dtype(schema::TensorType type) {
+  const std::optional<DType> dtype = find_dtype(type);
+  if (!dtype) unsupported("elements of ", type);
+  return *dtype;
+}
+
+std::optional<std::string> obstacle_of(const schema::Tensor& tensor) {
+  if (is_quantized(tensor)) return "quantized";
+  if (tensor.sparsity() != nullptr) return "sparse";
+  if (tensor.is_variable()) return "variable";
+  if (tensor.external_buffer() != 0) return "external";
+  if (!find_dtype(tensor.type())) return to_text(tensor.type());
+  return std::nullopt;
+}
+
+Tensors::Tensors(const File& file, const schema::Subgraph& subgraph, ir::Builder& builder)
+    : file_(file), tensors_(items(subgraph.tensors())), builder_(builder), values_(tensors_.size(), ir::kNoValue) {}
+
+std::string Tensors::describe(int32_t index) const {
+  return text("tensor ", index, " ", in_quotes(abbreviated(view(tensors_[index]->name()))));
+}
+
+ir::TensorType Tensors::declared_type(int32_t index) const {
+  const schema::Tensor& tensor = (*this)[index];
+  const bool has_signature = items(tensor.shape_signature()).size() > 0;
+  return {to_dtype(tensor.type()),
+          read_dims(items(has_signature ? tensor.shape_signature() : tensor.shape()), has_signature)};
+}
+
+ir::ValueId Tensors::value(int32_t index) {
+  if (values_[index] != ir::kNoValue) return values_[index];
+  in_context(describe(index), [&] {
+    const schema::Tensor& tensor = (*this)[index];
+    if (const auto obstacle = obstacle_of(tensor)) unsupported(*obstacle, " constants are not supported");
+    const ir::TensorType type{to_dtype(tensor.type()), read_dims(items(tensor.shape()), false)};
+    const Bytes contents = file_.contents_of(tensor);
+    require(!contents.data.empty() || type.size() == 0, "it is read before anything gives it a value");
+    define(index, builder_.constant(ir::Constant::stored(type, contents)));
+  });
+  return values_[index];
+}
+
+void Tensors::define(int32_t index, ir::ValueId value) {
+  require(values_[index] == ir::kNoValue, "it is given a value twice");
+  values_[index] = value;
+  builder_.name(value, name(index));
+}
+
+void Tensors::define_input(int32_t index) {
+  in_context(describe(index), [&] { define(index, builder_.input(name(index), declared_type(index))); });
+}
+
+void Tensors::define_result(int32_t index, ir::ValueId value) {
+  const DType declared = to_dtype((*this)[index].type());
+  in_context(describe(index), [&] {
+    require(file_.contents_of((*this)[index]).data.empty(), "it is both a constant and a result");
+    require(builder_[value].dtype() == declared, "it is declared as ", declared, ", but the result is ",
+            builder_[value].dtype());
+    define(index, value);
+  });
+}
+
+void Tensors::define_stand_in(int32_t index) {
+  if (values_[index] == ir::kNoValue && find_dtype((*this)[index].type())) define_input(index);
+}
+
+}  // namespace tercel::formats::tflite

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "formats/tflite/file.h"
+#include "ir/builder.h"
+
+namespace tercel::formats::tflite {
+
+// Throws if the IR has no such element type.
+DType to_dtype(schema::TensorType type);
+
+// What keeps Tercel from computing with this tensor, if anything: "quantized", "sparse", "STRING".
+std::optional<std::string> obstacle_of(const schema::Tensor& tensor);
+
+// The value that each tensor of a subgraph has in the IR. Indices must come from the File, which has checked them.
+class Tensors {
+ public:
+  Tensors(const File& file, const schema::Subgraph& subgraph, ir::Builder& builder);
+
+  const schema::Tensor& operator[](int32_t index) const { return *tensors_[index]; }
+  std::string name(int32_t index) const { return std::string(view(tensors_[index]->name())); }
+
+  // A constant joins the graph when it is first asked for. Throws if nothing has given the tensor a value.
+  ir::ValueId value(int32_t index);
+
+  // Both throw if the tensor has a value already. Only the declared element type must hold for a result: TFLite
+  // computes shapes anew, so those in a file may be stale or missing.
+  void define_input(int32_t index);
+  void define_result(int32_t index, ir::ValueId value);
+
+  // Lets reading go on past an operator that is refused. The graph is then of no use.
+  void define_stand_in(int32_t index);
+
+ private:
+  std::string describe(int32_t index) const;
+  ir::TensorType declared_type(int32_t index) const;
+  void define(int32_t index, ir::ValueId value);
+
+  const File& file_;
+  const flatbuffers::Vector<flatbuffers::Offset<schema::Tensor>>& tensors_;
+  ir::Builder& builder_;
+  std::vector<ir::ValueId> values_;
+};
+
+}  // namespace tercel::formats::tflite
