@@ -34,6 +34,17 @@ need_library(FlatBuffers libflatbuffers-dev flatbuffers/flatbuffers.h)
 find_program(FLATC flatc)
 need(FLATC "flatc, the FlatBuffers compiler" flatbuffers-compiler)
 
+if(TERCEL_CLI)
+  find_package(CLI11 2.1 CONFIG QUIET)
+  need(CLI11_FOUND "CLI11 2.1 or later" libcli11-dev)
+  find_package(fmt 8 CONFIG QUIET)
+  need(fmt_FOUND "{fmt} 8 or later" libfmt-dev)
+  find_package(nlohmann_json 3.9 CONFIG QUIET)
+  need(nlohmann_json_FOUND "nlohmann/json 3.9 or later" nlohmann-json3-dev)
+  # Debian's CMake package for libzip fails unless libzip's tools are installed too.
+  need_library(libzip libzip-dev zip.h zip)
+endif()
+
 if(TERCEL_PYTHON)
   find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module OPTIONAL_COMPONENTS NumPy)
   need(Python_FOUND "Python 3.10 or later, with its headers" python3-dev)

@@ -1,0 +1,47 @@
+// The subcommands. Each prints its result, or throws.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "tercel/session.h"
+
+namespace tercel::cli {
+
+// A command line that is wrong whatever the files hold.
+struct UsageError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// A model, what it runs on, and how.
+struct Workload {
+  std::string model;
+  std::vector<std::string> inputs;
+  SessionOptions session;
+};
+
+struct RunOptions {
+  Workload workload;
+  std::string output;
+};
+void run(const RunOptions& options);
+
+struct BenchOptions {
+  Workload workload;
+  std::vector<std::string> shapes;
+  double seconds = 1;
+  bool profile = false;
+  bool json = false;
+};
+void bench(const BenchOptions& options);
+
+struct InspectOptions {
+  std::string model;
+  std::vector<std::string> shapes;
+  std::string ir;  // "read", "optimized", or empty for the report.
+  bool json = false;
+};
+void inspect(const InspectOptions& options);
+
+}  // namespace tercel::cli

@@ -1,0 +1,153 @@
+#include "inputs.h"
+
+#include <filesystem>
+#include <map>
+#include <random>
+
+#include "base/bytes.h"
+#include "base/check.h"
+#include "base/dtype.h"
+#include "npy.h"
+#include "npz.h"
+#include "print.h"
+
+namespace tercel::cli {
+namespace {
+
+using Members = std::vector<NamedTensor>;
+
+// The members in the order of `keys`, if they have exactly those names.
+std::optional<std::vector<Tensor>> in_order_of(const std::vector<std::string>& keys, const Members& members) {
+  if (keys.size() != members.size()) return std::nullopt;
+  std::map<std::string_view, Tensor> by_name;
+  for (const NamedTensor& member : members) by_name[member.name] = member.tensor;
+  std::vector<Tensor> tensors;
+  for (const std::string& key : keys) {
+    if (!tensors.emplace_back(by_name[key])) return std::nullopt;
+  }
+  return tensors;
+}
+
+std::string keys_text(std::vector<std::string> keys) {
+  for (std::string& key : keys) key = in_quotes(key);
+  return "{" + join(keys, ", ") + "}";
+}
+
+// Names are tried first, and only as a whole set: many models call their first input `input_1`.
+std::vector<Tensor> match_members(const Model& model, const Members& members) {
+  std::vector<std::string> names;
+  std::vector<std::string> positions;
+  for (const TensorInfo& input : model.inputs()) {
+    names.push_back(input.name);
+    positions.push_back(text("input_", positions.size()));
+  }
+  if (auto tensors = in_order_of(names, members)) return *tensors;
+  if (auto tensors = in_order_of(positions, members)) return *tensors;
+
+  std::vector<std::string> keys;
+  for (const NamedTensor& member : members) keys.push_back(member.name);
+  fail(ErrorKind::kInvalidInput, "expected the keys ", keys_text(names),
+       names == positions ? "" : " or " + keys_text(positions), ", got ", keys_text(keys));
+}
+
+// Gathers the arguments. Arrays without a name fill, in order, the inputs that the others leave.
+class InputBinder {
+ public:
+  explicit InputBinder(const Model& model) : model_(model), tensors_(model.inputs().size()) {}
+
+  void add(const std::string& argument) {
+    const std::optional<Assignment> named = find_assignment(model_, argument);
+    if (!named && names_no_file(argument)) refuse_unknown_name(model_, argument);
+    const std::string path(named ? named->value : argument);
+    in_context(printable(path), [&] {
+      const Bytes file = Bytes::of_file(path);
+      if (named) {
+        set(named->input, read_npy(file.data));
+      } else if (is_npz(file.data)) {
+        const std::vector<Tensor> tensors = match_members(model_, read_npz(file.data));
+        for (size_t i = 0; i < tensors.size(); ++i) set(i, tensors[i]);
+      } else {
+        unnamed_.push_back(read_npy(file.data));
+      }
+    });
+  }
+
+  std::vector<Tensor> finish() {
+    std::vector<TensorInfo> missing;
+    size_t used = 0;
+    for (size_t i = 0; i < tensors_.size(); ++i) {
+      if (!tensors_[i] && used < unnamed_.size()) tensors_[i] = unnamed_[used++];
+      if (!tensors_[i]) missing.push_back(model_.inputs()[i]);
+    }
+    if (!missing.empty()) fail(ErrorKind::kInvalidInput, "no INPUT was given for ", ports_text(missing));
+    if (used < unnamed_.size()) {
+      fail(ErrorKind::kInvalidInput, "too many inputs: expected ", tensors_.size(), " (", ports_text(model_.inputs()),
+           "), got ", tensors_.size() + unnamed_.size() - used);
+    }
+    return tensors_;
+  }
+
+ private:
+  // Whether the argument can only be meant as NAME=FILE.
+  static bool names_no_file(const std::string& argument) {
+    std::error_code ignored;
+    return argument.find('=') != std::string::npos && !std::filesystem::exists(argument, ignored);
+  }
+
+  void set(size_t input, const Tensor& tensor) {
+    if (tensors_[input]) {
+      fail(ErrorKind::kInvalidInput, "input ", in_quotes(model_.inputs()[input].name), " was given twice");
+    }
+    tensors_[input] = tensor;
+  }
+
+  const Model& model_;
+  std::vector<Tensor> tensors_;
+  std::vector<Tensor> unnamed_;
+};
+
+// Floats lie in [0, 1) and bytes cover their range, as pixels do. Wider integers may be indices, so are 0 or 1.
+float seeded_value(DType dtype, uint32_t bits) {
+  if (is_float(dtype)) return static_cast<float>(bits >> 8) * 0x1p-24F;
+  if (dtype == DType::kUInt8) return static_cast<float>(bits >> 24);
+  if (dtype == DType::kInt8) return static_cast<float>(bits >> 24) - 128;
+  return static_cast<float>(bits >> 31);
+}
+
+}  // namespace
+
+std::optional<Assignment> find_assignment(const Model& model, std::string_view argument) {
+  std::optional<Assignment> best;
+  for (size_t i = 0; i < model.inputs().size(); ++i) {
+    const std::string prefix = model.inputs()[i].name + '=';
+    if (!argument.starts_with(prefix)) continue;
+    const std::string_view value = argument.substr(prefix.size());
+    if (!best || value.size() < best->value.size()) best = {i, value};
+  }
+  return best;
+}
+
+void refuse_unknown_name(const Model& model, std::string_view argument) {
+  fail(ErrorKind::kInvalidInput, printable(argument), ": the model has no input called ",
+       in_quotes(argument.substr(0, argument.find('='))), "; its inputs are ", ports_text(model.inputs()));
+}
+
+std::vector<Tensor> read_inputs(const Model& model, const std::vector<std::string>& arguments) {
+  InputBinder binder(model);
+  for (const std::string& argument : arguments) binder.add(argument);
+  return binder.finish();
+}
+
+std::vector<Tensor> seeded_inputs(const Model& model, const InputShapes& shapes) {
+  std::mt19937 random;
+  std::vector<Tensor> tensors;
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    Tensor& tensor = tensors.emplace_back(model.inputs()[i].dtype, shapes[i]);
+    std::vector<float> values(tensor.size());
+    for (float& value : values) value = seeded_value(tensor.dtype(), random());
+    convert(DType::kFloat32, values.data(), tensor.dtype(), tensor.mutable_data(), values.size());
+  }
+  return tensors;
+}
+
+}  // namespace tercel::cli

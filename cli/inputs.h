@@ -1,0 +1,31 @@
+// A model's input tensors, from the command line or made up.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "api/diagnostics.h"
+#include "tercel/model.h"
+
+namespace tercel::cli {
+
+struct Assignment {
+  size_t input;
+  std::string_view value;
+};
+
+// Splits NAME=VALUE, if NAME is one of the model's inputs. Both parts may hold a '=' of their own.
+std::optional<Assignment> find_assignment(const Model& model, std::string_view argument);
+
+// Throws for an argument that has the form NAME=VALUE, but no input's name.
+[[noreturn]] void refuse_unknown_name(const Model& model, std::string_view argument);
+
+// One tensor per input of the model, from the INPUT arguments. Types and shapes are left for the session to check.
+std::vector<Tensor> read_inputs(const Model& model, const std::vector<std::string>& arguments);
+
+// The same pseudo-random inputs on every call and machine.
+std::vector<Tensor> seeded_inputs(const Model& model, const InputShapes& shapes);
+
+}  // namespace tercel::cli

@@ -1,0 +1,87 @@
+#include <algorithm>
+
+#include "base/text.h"
+#include "commands.h"
+#include "json.h"
+#include "print.h"
+#include "shapes.h"
+
+namespace tercel::cli {
+namespace {
+
+Json ports_json(const std::vector<TensorInfo>& ports) {
+  Json list = Json::array();
+  for (const TensorInfo& port : ports) {
+    Json shape = Json::array();
+    for (size_t axis = 0; axis < port.shape.size(); ++axis) {
+      const std::string& name = port.dimension_names[axis];
+      shape.push_back(port.shape[axis] != TensorInfo::kOpen ? Json(port.shape[axis])
+                      : name.empty()                        ? Json()
+                                                            : Json(name));
+    }
+    list.push_back({{"name", port.name}, {"dtype", name_of(port.dtype)}, {"shape", shape}});
+  }
+  return list;
+}
+
+Json cost_json(const InputShapes& shapes, const Footprint& cost) {
+  return {{"input_shapes", shapes},
+          {"multiply_adds", cost.multiply_adds},
+          {"weight_bytes", cost.weight_bytes},
+          {"arena_bytes", cost.arena_bytes},
+          {"complete", cost.complete}};
+}
+
+std::string ports_table(const std::vector<TensorInfo>& ports) {
+  Table rows;
+  for (const TensorInfo& port : ports) rows.push_back({printable(port.name), type_text(port)});
+  return table_text(rows, "<<");
+}
+
+std::string operators_section(const Model& model) {
+  std::vector<std::pair<std::string, int64_t>> counts(model.operator_counts().begin(), model.operator_counts().end());
+  std::stable_sort(counts.begin(), counts.end(), [](const auto& a, const auto& b) { return a.second > b.second; });
+  Table rows;
+  int64_t total = 0;
+  for (const auto& [name, count] : counts) {
+    rows.push_back({printable(name), to_text(count)});
+    total += count;
+  }
+  return text("Operators (", total, ")\n", table_text(rows, "<>"));
+}
+
+std::string cost_section(const Model& model, const std::vector<TensorInfo>& inputs) {
+  const std::optional<InputShapes> shapes = shapes_of(inputs);
+  if (!shapes) return text("Cost\n  unknown: ", open_shapes_advice(inputs), "\n");
+  const Footprint cost = footprint(model, *shapes);
+  const Table rows = {{"multiply-adds", count_text(cost.multiply_adds)},
+                      {"weights", bytes_text(cost.weight_bytes)},
+                      {"arena", bytes_text(cost.arena_bytes)}};
+  return text("Cost", shapes_of(model.inputs()) ? "" : " for " + ports_text(inputs),
+              cost.complete ? "" : " (without the steps whose sizes depend on data)", "\n", table_text(rows, "<<"));
+}
+
+}  // namespace
+
+void inspect(const InspectOptions& options) {
+  const Model model = Model::load(options.model);
+  if (!options.ir.empty()) {
+    return print(graph_text(model, options.ir == "read" ? GraphStage::kAsRead : GraphStage::kOptimized));
+  }
+
+  const std::vector<TensorInfo> inputs = bind_shapes(model, options.shapes);
+  if (options.json) {
+    const std::optional<InputShapes> shapes = shapes_of(inputs);
+    print_json({{"format", model.format()},
+                {"inputs", ports_json(model.inputs())},
+                {"outputs", ports_json(model.outputs())},
+                {"operator_counts", model.operator_counts()},
+                {"cost", shapes ? cost_json(*shapes, footprint(model, *shapes)) : Json()}});
+  } else {
+    print(text(printable(options.model), ": ", model.format(), "\n\nInputs\n", ports_table(model.inputs()),
+               "\nOutputs\n", ports_table(model.outputs()), "\n", operators_section(model), "\n",
+               cost_section(model, inputs)));
+  }
+}
+
+}  // namespace tercel::cli
