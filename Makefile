@@ -1,0 +1,90 @@
+# The everyday commands, over the CMake presets. docs/building.md describes them and their variables.
+
+PYTHON ?= python3
+VENV ?= .venv
+BENCH_VENV ?= build/bench-venv
+MODELS ?= $(wildcard ../shared/models)
+CLANG_FORMAT ?= clang-format
+# Older versions also search the system headers, which takes five times as long.
+CLANG_TIDY ?= clang-tidy-22
+
+# On Debian, each command installs what it lacks of these.
+BUILD_PACKAGES := g++ cmake ninja-build libhwy-dev libflatbuffers-dev flatbuffers-compiler libprotozero-dev \
+                  libpthreadpool-dev libcli11-dev libfmt-dev nlohmann-json3-dev libzip-dev
+PYTHON_PACKAGES := python3-dev python3-venv
+TEST_PACKAGES := libgtest-dev libgmock-dev
+LINT_PACKAGES := clang-format clang-tidy-22
+
+BIN = $(abspath $(VENV))/bin
+CXX_FILES = $(shell find include src cli python examples tests -name '*.cc' -o -name '*.h')
+configure = cmake --preset $(1) --log-level=WARNING -DPython_EXECUTABLE=$(BIN)/python --no-warn-unused-cli $(CMAKE_FLAGS)
+
+.PHONY: all demo test test-sanitize lint format bench clean build-tools python-tools test-tools lint-tools
+.NOTPARALLEL:
+
+all: python-tools $(VENV)/python.installed
+	$(call configure,python)
+	cmake --build build --target tercel_cli tercel_python
+
+demo: build-tools
+	$(call configure,release)
+	cmake --build build --target digits
+	build/examples/digits examples/digits/digits.onnx
+
+test: test-tools $(VENV)/tests.installed
+	$(call configure,test)
+	cmake --build build
+	ctest --test-dir build --output-on-failure --parallel 2
+	$(BIN)/python -m pytest --quiet --numprocesses=auto
+
+test-sanitize: test-tools $(VENV)/tests.installed
+	$(call configure,sanitize)
+	cmake --build build/sanitize
+	ctest --test-dir build/sanitize --output-on-failure --parallel 2
+	$(BIN)/python -m pytest --quiet --numprocesses=auto --build-dir=build/sanitize tests/cli
+
+lint: lint-tools $(VENV)/tests.installed
+	@echo "$(CLANG_FORMAT) --dry-run" && $(CLANG_FORMAT) --dry-run --Werror $(CXX_FILES)
+	$(BIN)/python -m ruff format --check
+	$(BIN)/python -m ruff check
+	$(BIN)/python -m mypy
+	$(call configure,test)
+	cmake --build build --target tercel_tflite_schema
+	run-$(CLANG_TIDY) -p build -quiet -hide-progress '$(FILES).*\.cc$$'
+
+format: lint-tools $(VENV)/tests.installed
+	@echo "$(CLANG_FORMAT) -i" && $(CLANG_FORMAT) -i $(CXX_FILES)
+	$(BIN)/python -m ruff check --select I --fix
+	$(BIN)/python -m ruff format
+
+bench: all $(BENCH_VENV)/bench.installed
+	PYTHONPATH=build/python $(BENCH_VENV)/bin/python -m bench $(if $(MODELS),--models $(MODELS)) $(ARGS)
+
+clean:
+	rm -rf build
+
+build-tools:
+	@scripts/install-packages $(BUILD_PACKAGES)
+python-tools:
+	@scripts/install-packages $(BUILD_PACKAGES) $(PYTHON_PACKAGES)
+test-tools:
+	@scripts/install-packages $(BUILD_PACKAGES) $(PYTHON_PACKAGES) $(TEST_PACKAGES)
+lint-tools:
+	@scripts/install-packages $(BUILD_PACKAGES) $(PYTHON_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES)
+
+# A marker is written last, so an interrupted installation is taken up again.
+define install_requirements
+	@echo "Installing $< into $(@D)"
+	@test -x $(@D)/bin/pip || $(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+endef
+
+$(VENV)/%.installed: %/requirements.txt python/requirements.txt
+	$(install_requirements)
+	@touch $@
+
+# Without --no-deps, ncnn's converter would bring PyTorch along.
+$(BENCH_VENV)/bench.installed: bench/requirements.txt
+	$(install_requirements)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-deps pnnx
+	@touch $@
