@@ -40,7 +40,8 @@ void with_function(BinaryKind kind, Body&& body) {
 
 template <class T>
 constexpr bool is_negative(T x) {
-  return x < 1 && x != 0;
+  if constexpr (std::is_signed_v<T>) return x < 0;
+  return false;
 }
 
 template <std::integral T>
