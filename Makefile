@@ -75,7 +75,8 @@ lint-tools:
 # A marker is written last, so an interrupted installation is taken up again.
 define install_requirements
 	@echo "Installing $< into $(@D)"
-	@test -x $(@D)/bin/pip || $(PYTHON) -m venv $(@D)
+	@test -x $(@D)/bin/python || $(PYTHON) -m venv --without-pip $(@D)
+	@$(@D)/bin/python -m pip --version >/dev/null 2>&1 || $(@D)/bin/python -m ensurepip >/dev/null
 	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check -r $<
 endef
 

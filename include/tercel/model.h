@@ -39,7 +39,7 @@ class Model {
   const std::vector<TensorInfo>& inputs() const;
   const std::vector<TensorInfo>& outputs() const;
 
-  /// The format of the file: "TFLite" or "ONNX".
+  /// The format of the file: "tflite" or "onnx".
   const std::string& format() const;
 
   /// How often each operator occurs, under the name that the file's format gives it.
