@@ -17,13 +17,14 @@ LINT_PACKAGES := clang-format clang-tidy-22
 
 BIN = $(abspath $(VENV))/bin
 CXX_FILES = $(shell find include src cli python examples tests -name '*.cc' -o -name '*.h')
-configure = cmake --preset $(1) --log-level=WARNING -DPython_EXECUTABLE=$(BIN)/python --no-warn-unused-cli $(CMAKE_FLAGS)
+configure = cmake --preset $(1) --log-level=WARNING $(CMAKE_FLAGS)
+WITH_PYTHON = -DPython_EXECUTABLE=$(BIN)/python
 
 .PHONY: all demo test test-sanitize lint format bench clean build-tools python-tools test-tools lint-tools
 .NOTPARALLEL:
 
 all: python-tools $(VENV)/python.installed
-	$(call configure,python)
+	$(call configure,python) $(WITH_PYTHON)
 	cmake --build build --target tercel_cli tercel_python
 
 demo: build-tools
@@ -32,7 +33,7 @@ demo: build-tools
 	build/examples/digits examples/digits/digits.onnx
 
 test: test-tools $(VENV)/tests.installed
-	$(call configure,test)
+	$(call configure,test) $(WITH_PYTHON)
 	cmake --build build
 	ctest --test-dir build --output-on-failure --parallel 2
 	$(BIN)/python -m pytest --quiet --numprocesses=auto
@@ -48,7 +49,7 @@ lint: lint-tools $(VENV)/tests.installed
 	$(BIN)/python -m ruff format --check
 	$(BIN)/python -m ruff check
 	$(BIN)/python -m mypy
-	$(call configure,test)
+	$(call configure,test) $(WITH_PYTHON)
 	cmake --build build --target tercel_tflite_schema
 	run-$(CLANG_TIDY) -p build -quiet -hide-progress '$(FILES).*\.cc$$'
 
