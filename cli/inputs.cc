@@ -61,7 +61,9 @@ class InputBinder {
     const std::string path(named ? named->value : argument);
     in_context(printable(path), [&] {
       const Bytes file = Bytes::of_file(path);
+      if (file.data.empty()) fail(ErrorKind::kInvalidInput, "the file is empty");
       if (named) {
+        if (is_npz(file.data)) fail(ErrorKind::kInvalidInput, "expected a .npy array after NAME=, got a .npz archive");
         set(named->input, read_npy(file.data));
       } else if (is_npz(file.data)) {
         const std::vector<Tensor> tensors = match_members(model_, read_npz(file.data));

@@ -3,6 +3,7 @@
 #include <csignal>
 #include <sstream>
 
+#include "base/text.h"
 #include "commands.h"
 #include "print.h"
 
@@ -69,6 +70,19 @@ void add_inspect(CLI::App& app) {
       ->excludes(shapes, json);
 }
 
+// Says what is wrong with the command line, and where the help for it is.
+[[noreturn]] void refuse_usage(const CLI::App& app, const std::string& cause) {
+  const std::string command = app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name() + " ";
+  throw UsageError(text(cause, " (see tercel ", command, "--help)"));
+}
+
+std::string missing_command_text(const CLI::App& app) {
+  std::vector<std::string> names;
+  for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+  const std::vector<std::string> rest = app.remaining();
+  return text("expected one of the commands ", join(names, ", "), rest.empty() ? "" : "; got " + in_quotes(rest[0]));
+}
+
 void dispatch(int argc, char** argv) {
   CLI::App app("Runs trained neural networks on the CPU.", "tercel");
   app.set_version_flag("--version", "tercel " + std::string(version()));
@@ -84,9 +98,11 @@ void dispatch(int argc, char** argv) {
     print(answer.str());
     return;
   } catch (const CLI::ParseError& error) {
-    throw UsageError(error.what());
+    if (!app.get_subcommands().empty()) refuse_usage(app, printable(error.what()));
+  } catch (const UsageError& error) {
+    refuse_usage(app, error.what());
   }
-  if (app.get_subcommands().empty()) throw UsageError("expected a command");
+  if (app.get_subcommands().empty()) refuse_usage(app, missing_command_text(app));
 }
 
 }  // namespace
@@ -101,7 +117,7 @@ int main(int argc, char** argv) {
     dispatch(argc, argv);
     return 0;
   } catch (const UsageError& error) {
-    print_message(std::string(error.what()) + " (see tercel --help)");
+    print_message(error.what());
     return kExitUsage;
   } catch (const std::bad_alloc&) {
     print_message("out of memory");

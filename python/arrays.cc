@@ -65,7 +65,7 @@ std::optional<DType> builtin_dtype(PyArrayObject* array) {
 
 DType dtype_for(nb::handle array, const TensorInfo& input) {
   if (const std::optional<DType> dtype = builtin_dtype(as_array(array))) return *dtype;
-  const std::string name = nb::str(array.attr("dtype")).c_str();
+  const std::string name = nb::str("{}").format(array.attr("dtype")).c_str();
   if (name == name_of(DType::kBFloat16)) return DType::kBFloat16;
   fail(ErrorKind::kInvalidInput, "input ", in_quotes(input.name), ": expected an array of ", input.dtype,
        ", got one of ", name);

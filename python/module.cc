@@ -117,7 +117,7 @@ void bind_session(nb::module_& module) {
                            "The working memory and threads that run a model.\n\n"
                            "`reference=True` runs the graph as it was read, on slow and plain kernels.")
       .def(nb::init<const Model&, int, bool>(), "model"_a, nb::kw_only(), "threads"_a = 1, "reference"_a = false)
-      .def("run", &ArraySession::run,
+      .def("run", &ArraySession::run, nb::arg().none(),
            "Run the model on a dict of arrays by name, or a list of them in the model's order.\n\n"
            "Returns {name: array} in the model's order. Calls from several threads take turns.");
 }
@@ -130,7 +130,7 @@ NB_MODULE(_core, module) {
   bind_tensor_info(module);
   bind_model(module);
   bind_session(module);
-  module.def("load", load, "Open a model of any supported format, from a path or from bytes.");
+  module.def("load", load, nb::arg().none(), "Open a model of any supported format, from a path or from bytes.");
   module.def(
       "simd_target", [] { return to_str(simd_target()); }, "The instruction set that the kernels use on this CPU.");
   module.attr("__version__") = to_str(version());
