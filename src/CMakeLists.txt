@@ -5,6 +5,9 @@ tercel_layer(ir USES base SOURCES
   ops/binary.cc ops/gather.cc ops/linear.cc ops/movement.cc ops/normalize.cc ops/pool.cc ops/reduce.cc ops/resize.cc
   ops/shape.cc ops/unary.cc ops/window.cc)
 
+tercel_layer(passes USES ir SOURCES
+  activations.cc fold_affine.cc fold_padding.cc optimize.cc rewriter.cc simplify.cc)
+
 tercel_layer(formats USES ir SOURCES formats.cc refusals.cc)
 add_subdirectory(formats/onnx)
 add_subdirectory(formats/tflite)
