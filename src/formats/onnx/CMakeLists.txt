@@ -1,1 +1,5 @@
-target_sources(tercel_formats PRIVATE reader.cc)
+target_link_libraries(tercel_formats PRIVATE tercel_dep::protozero)
+target_sources(tercel_formats PRIVATE
+  context.cc lowering.cc order.cc proto.cc reader.cc scope.cc tensors.cc
+  ops/activation.cc ops/elementwise.cc ops/linear.cc ops/movement.cc ops/normalize.cc ops/pool.cc ops/reduce.cc
+  ops/resize.cc ops/shape.cc ops/window.cc)

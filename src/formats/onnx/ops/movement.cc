@@ -1,0 +1,139 @@
+// Operators that rearrange, pick or repeat elements.
+#include "formats/onnx/lowering.h"
+#include "formats/onnx/ops/arithmetic.h"
+
+namespace tercel::formats::onnx {
+namespace {
+
+using namespace ir;
+using enum BinaryKind;
+
+ValueId lower_transpose(Context& c) {
+  const ValueId x = c.input(0);
+  Shape reversed = axes_from(0, c.b[x]);
+  std::ranges::reverse(reversed);
+  const auto order = c.optional_attribute<Integers>("perm");
+  return transpose(c.b, x, order ? Shape(*order) : reversed);
+}
+
+ValueId lower_concat(Context& c) {
+  const ValueIds parts = c.inputs();
+  return concat(c.b, parts, normalize_axis(c.attribute<int64_t>("axis"), c.b[parts[0]].rank()));
+}
+
+// The sizes of `count` parts that are equal, but for a last one that may be smaller if `uneven`.
+ValueId equal_sizes(Builder& b, ValueId total, int64_t count, bool uneven) {
+  const auto with = [&](BinaryKind kind, ValueId x, int64_t y) { return binary(b, kind, x, b.integers({y})); };
+  const ValueId size = with(kDiv, uneven ? with(kAdd, total, count - 1) : total, count);
+  ValueIds sizes(count, size);
+  if (uneven) sizes.back() = binary(b, kSub, total, with(kMul, size, count - 1));
+  return concat(b, sizes);
+}
+
+ValueIds lower_split(Context& c) {
+  const ValueId x = c.input(0);
+  const int axis = c.axis(x, 0);
+  const auto count = static_cast<int64_t>(c.output_count());
+  const auto parts = c.optional_attribute<int64_t>("num_outputs");
+  require(parts.value_or(count) == count, "num_outputs is ", parts.value_or(0), ", but there are ", count, " outputs");
+  ValueId sizes = c.optional_list("split", 1, 13);
+  if (sizes == kNoValue || c.b[sizes].dims()[0].is(0)) {
+    sizes = equal_sizes(c.b, sizes_of(c.b, x, axis, axis + 1), count, parts.has_value());
+  }
+  require(c.b[sizes].dims()[0].may_be(count), "expected ", count, " sizes, got ", c.b[sizes].dims()[0]);
+  return split(c.b, x, axis, sizes);
+}
+
+ValueId lower_slice(Context& c) {
+  const ValueId x = c.input(0);
+  ValueId starts = c.list("starts", 1, 10);
+  const ValueId ends = c.list("ends", 2, 10);
+  ValueId axes = c.optional_list("axes", 3, 10);
+  const ValueId steps = c.optional_list("steps", 4, 10);
+  if (axes == kNoValue) axes = c.b.integers(identity_permutation(static_cast<int>(c.b[starts].elements().size())));
+
+  const auto is_positive = [](const Dim& step) { return step.is_number() && step.number() > 0; };
+  if (steps != kNoValue && !std::ranges::all_of(c.b[steps].elements(), is_positive)) {
+    // Going backwards from before the first element, Python takes nothing and ONNX takes that element.
+    const ValueId sizes = c.b.add(Gather{}, {c.b.add(ShapeOf{}, {x}), axes});
+    starts = binary(c.b, kMax, starts, unary(c.b, UnaryKind::kNeg, sizes));
+  }
+  return c.b.add(Slice{}, {x, starts, ends, axes, steps});
+}
+
+// From the paddings of `axes` to those of all `rank` axes.
+ValueId spread_pads(Builder& b, ValueId pads, const Integers& axes, int rank) {
+  const int64_t count = std::ssize(axes);
+  require(b[pads].dims()[0].may_be(2 * count), "expected ", 2 * count, " pads, got ", b[pads].dims()[0]);
+  const int64_t zero = 2 * count;
+  Integers sources(2 * static_cast<size_t>(rank), zero);
+  for (int64_t i = 0; i < count; ++i) {
+    const int axis = normalize_axis(axes[i], rank);
+    require(sources[axis] == zero, "the axes ", axes, " repeat one");
+    sources[axis] = i;
+    sources[rank + axis] = count + i;
+  }
+  return pick(b, concat(b, {pads, b.integers({0})}), sources);
+}
+
+ValueId lower_pad(Context& c) {
+  using enum Pad::Mode;
+  const Pad pad{
+      c.choice<Pad::Mode>("mode", {{"constant", kConstant}, {"reflect", kReflect}, {"edge", kEdge}, {"wrap", kWrap}})};
+  const ValueId x = c.input(0);
+  ValueId pads = c.list("pads", 1, 11);
+  const ValueId value = c.opset < 11 ? c.b.scalar(c.b[x].dtype(), c.real("value", 0)) : c.optional_input(2);
+  if (c.has_input(3)) pads = spread_pads(c.b, pads, c.known_integers(c.input(3), "axes"), c.b[x].rank());
+  return c.b.add(pad, {x, pads, pad.mode == kConstant ? value : kNoValue});
+}
+
+ValueId lower_gather(Context& c) {
+  const ValueId x = c.input(0);
+  return c.b.add(Gather{.axis = c.axis(x, 0)}, {x, c.input(1)});
+}
+
+ValueId lower_gather_nd(Context& c) {
+  const int64_t batch_dims = c.integer("batch_dims", 0);
+  require(batch_dims >= 0 && batch_dims < kMaxRank, "batch_dims is ", batch_dims);
+  return c.b.add(GatherNd{static_cast<int>(batch_dims)}, {c.input(0), c.input(1)});
+}
+
+ValueId lower_tile(Context& c) {
+  const ValueId x = c.input(0);
+  return tile(c.b, x, c.input(1));
+}
+
+ValueId lower_expand(Context& c) { return c.b.add(Broadcast{}, {c.input(0), c.input(1)}); }
+
+bool is_channel_major(Context& c) { return c.choice<bool>("mode", {{"DCR", false}, {"CRD", true}}); }
+
+ValueId lower_depth_to_space(Context& c) {
+  const ValueId x = to_channels_last(c.b, c.image_input(0, 2));
+  return to_channels_first(c.b, depth_to_space(c.b, x, c.attribute<int64_t>("blocksize"), is_channel_major(c)));
+}
+
+ValueId lower_space_to_depth(Context& c) {
+  const ValueId x = to_channels_last(c.b, c.image_input(0, 2));
+  const auto block = c.attribute<int64_t>("blocksize");
+  ValueId y = space_to_depth(c.b, x, block);
+  if (is_channel_major(c)) {
+    const ValueId by_place =
+        reshape_to(c.b, y, {sizes_of(c.b, y, 0, 3), c.b.integers({block * block}), sizes_of(c.b, x, 3, 4)});
+    const ValueId by_channel = swap_last_axes(c.b, by_place);
+    y = reshape_to(c.b, by_channel, {c.b.add(ShapeOf{}, {y})});
+  }
+  return to_channels_first(c.b, y);
+}
+
+constexpr Lowering kLowerings[] = {
+    {"Concat", lower_concat, 4}, {"DepthToSpace", lower_depth_to_space}, {"Expand", lower_expand},
+    {"Gather", lower_gather},    {"GatherND", lower_gather_nd},          {"Pad", lower_pad, 2},
+    {"Slice", lower_slice},      {"SpaceToDepth", lower_space_to_depth}, {"Split", lower_split, 2},
+    {"Tile", lower_tile, 6},     {"Transpose", lower_transpose},
+};
+
+}  // namespace
+
+Lowerings movement_lowerings() { return kLowerings; }
+
+}  // namespace tercel::formats::onnx

@@ -1,0 +1,91 @@
+// Constants, and operators that ask for or change a shape.
+#include "formats/onnx/lowering.h"
+
+namespace tercel::formats::onnx {
+namespace {
+
+using namespace ir;
+
+ValueId lower_constant(Context& c) {
+  if (const auto tensor = c.optional_attribute<proto::Tensor>("value")) return c.constant(*tensor);
+  if (const auto value = c.optional_attribute<float>("value_float")) return c.b.scalar(DType::kFloat32, *value);
+  if (const auto value = c.optional_attribute<int64_t>("value_int"))
+    return c.b.constant(Tensor::of<int64_t>({}, {*value}));
+  if (const auto list = c.optional_attribute<Integers>("value_ints")) return c.b.integers(*list);
+  if (const auto list = c.optional_attribute<std::vector<float>>("value_floats")) {
+    return c.b.constant(Tensor::of({std::ssize(*list)}, *list));
+  }
+  c.check_all_read();  // Refuses strings and sparse values.
+  invalid("the attribute 'value' is missing");
+}
+
+ValueId lower_constant_of_shape(Context& c) {
+  const auto tensor = c.optional_attribute<proto::Tensor>("value");
+  const ValueId value = tensor ? reshape(c.b, c.constant(*tensor), {}) : c.b.scalar(DType::kFloat32, 0);
+  return c.b.add(Broadcast{}, {value, c.input(0)});
+}
+
+ValueId lower_range(Context& c) {
+  c.ignore({"stash_type"});  // The IR counts in float32 at least, which is all that it can ask for.
+  return c.b.add(Range{}, {c.input(0), c.input(1), c.input(2)});
+}
+
+ValueId lower_identity(Context& c) { return c.input(0); }
+
+ValueId lower_shape(Context& c) {
+  const ValueId x = c.input(0);
+  const int rank = c.b[x].rank();
+  const auto bound = [&](int64_t axis) {
+    return static_cast<int>(std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank));
+  };
+  const int start = bound(c.integer("start", 0));
+  const int end = std::max(start, bound(c.integer("end", rank)));
+  return end - start == rank ? c.b.add(ShapeOf{}, {x}) : sizes_of(c.b, x, start, end);
+}
+
+ValueId lower_size(Context& c) {
+  const ValueId x = c.input(0);
+  return reshape(c.b, size_product(c.b, x, 0, c.b[x].rank()), {});
+}
+
+ValueId lower_reshape(Context& c) {
+  return c.b.add(Reshape{.zero_keeps_size = !c.flag("allowzero")}, {c.input(0), c.input(1)});
+}
+
+ValueId lower_flatten(Context& c) {
+  const ValueId x = c.input(0);
+  const int rank = c.b[x].rank();
+  return flatten(c.b, x, c.integer("axis", 1) == rank ? rank : c.axis(x, 1));
+}
+
+ValueId lower_squeeze(Context& c) {
+  const ValueId x = c.input(0);
+  const ValueId list = c.optional_list("axes", 1, 13);
+  Integers axes = list != kNoValue ? c.known_integers(list, "axes") : Integers();
+  if (axes.empty()) {
+    if (!c.b[x].type.is_static()) unsupported("open dimensions and no axes");
+    for (int axis = 0; axis < c.b[x].rank(); ++axis) {
+      if (c.b[x].dims()[axis].is(1)) axes.push_back(axis);
+    }
+  }
+  return squeeze(c.b, x, axes);
+}
+
+ValueId lower_unsqueeze(Context& c) {
+  const ValueId x = c.input(0);
+  return unsqueeze(c.b, x, c.known_integers(c.list("axes", 1, 13), "axes"));
+}
+
+constexpr Lowering kLowerings[] = {
+    {"Constant", lower_constant}, {"ConstantOfShape", lower_constant_of_shape},
+    {"Flatten", lower_flatten},   {"Identity", lower_identity},
+    {"Range", lower_range},       {"Reshape", lower_reshape, 5},
+    {"Shape", lower_shape},       {"Size", lower_size},
+    {"Squeeze", lower_squeeze},   {"Unsqueeze", lower_unsqueeze},
+};
+
+}  // namespace
+
+Lowerings shape_lowerings() { return kLowerings; }
+
+}  // namespace tercel::formats::onnx
