@@ -6,7 +6,8 @@ tercel_layer(ir USES base SOURCES
   ops/shape.cc ops/unary.cc ops/window.cc)
 
 tercel_layer(passes USES ir SOURCES
-  activations.cc fold_affine.cc fold_padding.cc optimize.cc rewriter.cc simplify.cc)
+  activations.cc axis_order.cc fold_affine.cc fold_padding.cc optimize.cc reordered.cc rewriter.cc simplify.cc
+  sink_transposes.cc wanted_orders.cc)
 
 tercel_layer(formats USES ir SOURCES formats.cc refusals.cc)
 add_subdirectory(formats/onnx)

@@ -1,11 +1,10 @@
 #include "passes/optimize.h"
 
 #include "passes/rules.h"
+#include "passes/sink_transposes.h"
 
 namespace tercel::passes {
 namespace {
-
-enum class Weights { kRewrite, kKeep };
 
 // A network settles in two or three rounds. The limit keeps the time linear for a graph that doesn't.
 constexpr int kMaxRounds = 8;
@@ -50,8 +49,9 @@ Rewritten apply_rules(const ir::Graph& graph, std::span<const Value> inputs, Wei
 ir::Graph run_passes(const ir::Graph& graph, std::span<const Value> inputs, Weights weights) {
   Rewritten current = apply_rules(graph, inputs, weights);
   for (int round = 0; round < kMaxRounds; ++round) {
-    if (!current.changed) break;
-    current = apply_rules(current.graph, {}, weights);
+    const std::optional<ir::Graph> sunk = sink_transposes(current.graph, weights);
+    if (!sunk && !current.changed) break;
+    current = apply_rules(sunk ? *sunk : current.graph, {}, weights);
   }
   return remove_dead_code(current.graph);
 }

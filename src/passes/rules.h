@@ -6,6 +6,9 @@
 
 namespace tercel::passes {
 
+// Whether new weights may be derived from those that a graph has.
+enum class Weights { kRewrite, kKeep };
+
 using Rule = ValueId (*)(Rewriter& r, const Node& node);
 
 // simplify.cc
