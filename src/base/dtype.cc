@@ -9,6 +9,14 @@
 namespace tercel {
 namespace {
 
+// On the way to a narrower float. An inexact result is odd, so that it never looks like a tie to the second rounding.
+float round_to_odd(double value) {
+  const auto nearest = static_cast<float>(value);
+  if (nearest == value || !std::isfinite(nearest)) return nearest;
+  const uint32_t truncated = std::bit_cast<uint32_t>(nearest) - (std::fabs(nearest) > std::fabs(value) ? 1 : 0);
+  return std::bit_cast<float>(truncated | 1);
+}
+
 struct Float16 {
   uint16_t bits;
 
@@ -63,8 +71,10 @@ template <class To, class From>
 To convert_one(From value) {
   if constexpr (std::is_class_v<From>) {
     return convert_one<To>(value.widen());
-  } else if constexpr (std::is_class_v<To>) {
+  } else if constexpr (std::is_same_v<To, Bool> || (std::is_class_v<To> && std::is_same_v<From, float>)) {
     return To::from(value);
+  } else if constexpr (std::is_class_v<To>) {
+    return To::from(round_to_odd(static_cast<double>(value)));
   } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
     using Limits = std::numeric_limits<To>;
     if (std::isnan(value)) return 0;
