@@ -2,8 +2,8 @@ tercel_layer(base SOURCES buffer.cc bytes.cc dtype.cc shape.cc strided.cc tensor
 
 tercel_layer(ir USES base SOURCES
   builder.cc call.cc compose.cc constant.cc graph.cc interpreter.cc op.cc printer.cc tracking.cc type.cc value.cc
-  ops/binary.cc ops/gather.cc ops/linear.cc ops/movement.cc ops/normalize.cc ops/pool.cc ops/reduce.cc ops/resize.cc
-  ops/shape.cc ops/unary.cc ops/window.cc)
+  ops/binary.cc ops/expect.cc ops/gather.cc ops/linear.cc ops/movement.cc ops/normalize.cc ops/pool.cc ops/reduce.cc
+  ops/resize.cc ops/shape.cc ops/unary.cc ops/window.cc)
 
 tercel_layer(passes USES ir SOURCES
   activations.cc axis_order.cc fold_affine.cc fold_padding.cc optimize.cc reordered.cc rewriter.cc simplify.cc

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/ops/elementwise.h"
+#include "ir/ops/expect.h"
 #include "ir/ops/gather.h"
 #include "ir/ops/linear.h"
 #include "ir/ops/movement.h"

@@ -1,5 +1,6 @@
 #include "formats/tflite/context.h"
 
+#include <algorithm>
 #include <limits>
 
 namespace tercel::formats::tflite {
@@ -46,6 +47,18 @@ int Context::known_axis(size_t index, int rank) {
   const std::vector<int64_t> axes = known_integers(index, "an axis");
   require(axes.size() == 1, "expected one axis, got ", axes);
   return normalize_axis(axes[0], rank);
+}
+
+ir::ValueId Context::expect(ir::ValueId x, ir::ValueId condition, std::string complaint) {
+  if (!b[condition].known) return b.add(ir::Expect{std::move(complaint)}, {x, condition});
+  require(std::ranges::count(to_vector<uint8_t>(b[condition].known), 0) == 0, complaint);
+  return x;
+}
+
+ir::ValueId Context::non_negative(ir::ValueId x, std::string_view what) {
+  require(is_integer(b[x].dtype()), "expected an integer as ", what, ", got ", b[x].dtype());
+  const ir::ValueId zero = b.scalar(b[x].dtype(), 0);
+  return expect(x, ir::binary(b, BinaryKind::kLessEqual, zero, x), text(what, " is negative"));
 }
 
 ir::ValueId Context::activate(schema::Activation activation, ir::ValueId x) {

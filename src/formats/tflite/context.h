@@ -36,6 +36,11 @@ class Context {
   // The same for a single axis, counted from the front.
   int known_axis(size_t index, int rank);
 
+  // x, once the condition is certain to hold: it is checked now if it is known, and else in each run.
+  ir::ValueId expect(ir::ValueId x, ir::ValueId condition, std::string complaint);
+  // The IR counts a negative index from the end and crops by a negative margin. In TFLite, both are errors.
+  ir::ValueId non_negative(ir::ValueId x, std::string_view what);
+
   // What the file says of them.
   const schema::Tensor& input_tensor(size_t index) const;
   DType output_dtype() const { return to_dtype(tensors_[op_.outputs()->Get(0)].type()); }

@@ -13,8 +13,9 @@ namespace tercel::formats::tflite {
 // A list or string that is absent counts as empty.
 template <class T>
 const flatbuffers::Vector<T>& items(const flatbuffers::Vector<T>* list) {
-  static constexpr uint64_t kEmpty = 0;
-  return list != nullptr ? *list : *reinterpret_cast<const flatbuffers::Vector<T>*>(&kEmpty);
+  alignas(8) static constexpr uint8_t kLengthOfZero[8] = {};
+  const void* const empty = kLengthOfZero;
+  return list != nullptr ? *list : *static_cast<const flatbuffers::Vector<T>*>(empty);
 }
 
 inline std::string_view view(const flatbuffers::String* string) {

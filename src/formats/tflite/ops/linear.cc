@@ -96,6 +96,7 @@ ValueId transposed_conv(Context& c, Window window, ValueId weights) {
   const Dims dims = c.b[shape].elements();
   require(std::ssize(dims) == rank && dims.back().may_be(c.b[weights].dims()[0]), "weights of shape ",
           c.b[weights].dims(), " can't give a result of shape ", dims);
+  require(dims[0].may_be(c.b[x].dims()[0]), "a batch of ", c.b[x].dims()[0], " can't give a result of shape ", dims);
   const ValueId size = slice(c.b, shape, 0, 1, rank - 1);
   if (window.padding != Padding::kExplicit) match_same_padding(c.b, window, x, weights, size);
   return c.b.add(ConvTranspose{window}, {x, weights, bias_input(c, 3), size});

@@ -46,12 +46,8 @@ ValueId lower_tile(Context& c) {
 // tensor's `rank` axes.
 ValueId margins_input(Context& c, size_t index, int first, int count, int rank) {
   Builder& b = c.b;
-  const ValueId pairs = c.input_of_rank(index, 2);
-  const Dims amounts = b[pairs].elements();
+  const ValueId pairs = c.non_negative(c.input_of_rank(index, 2), "a margin");
   require(same_dims(b[pairs].dims(), {count, 2}), "expected margins of shape [", count, ",2], got ", b[pairs].dims());
-  for (const Dim& amount : amounts) {
-    require(!amount.is_number() || amount.number() >= 0, "the margins ", amounts, " include a negative one");
-  }
   const int64_t zero = 2 * count;
   std::vector<int64_t> sources(2 * rank, zero);
   for (int i = 0; i < count; ++i) {

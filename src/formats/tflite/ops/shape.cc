@@ -49,11 +49,13 @@ ValueId lower_expand_dims(Context& c) {
 
 ValueId lower_broadcast_to(Context& c) {
   const ValueId result = c.b.add(Broadcast{}, {c.input(0), c.input(1)});
-  // The IR would let the shape grow to fit x, too.
+  // The IR would let the shape grow to fit x, too. Where that can't be ruled out yet, the reshape fails instead.
   const Dims wanted = c.b[c.input(1)].elements();
   require(std::ranges::equal(wanted, c.b[result].dims(), &Dim::may_be), "can't broadcast ", c.b[c.input(0)].dims(),
           " to ", wanted);
-  return result;
+  return same_dims(wanted, c.b[result].dims()) && c.b[c.input(0)].type.is_static()
+             ? result
+             : reshape_to(c.b, result, {c.input(1)});
 }
 
 ValueId lower_broadcast_args(Context& c) {
@@ -63,7 +65,12 @@ ValueId lower_broadcast_args(Context& c) {
   const auto rank = std::ssize(broadcast(first, b[shapes[1]].elements()));
   const ValueId one = b.scalar(b[shapes[0]].dtype(), 1);
   for (ValueId& shape : shapes) shape = b.add(Pad{}, {shape, b.integers({rank - b[shape].type.size(), 0}), one});
-  return b.add(Select{}, {binary(b, BinaryKind::kEqual, shapes[0], one), shapes[1], shapes[0]});
+  const auto stretched = [&](ValueId shape, ValueId other) {
+    return b.add(Select{}, {binary(b, BinaryKind::kEqual, shape, one), other, shape});
+  };
+  const ValueId result = stretched(shapes[0], shapes[1]);
+  return c.expect(result, binary(b, BinaryKind::kEqual, result, stretched(shapes[1], shapes[0])),
+                  "the shapes can't be broadcast together");
 }
 
 ValueId lower_fill(Context& c) { return c.b.add(Broadcast{}, {c.input_of_rank(1, 0), c.input(0)}); }
@@ -82,7 +89,8 @@ ValueId lower_one_hot(Context& c) {
   const DType dtype = b[indices].dtype();
   const int rank = b[indices].rank() + 1;
   const int axis = normalize_axis(c.options<schema::OneHotOptions>().axis(), rank);
-  const ValueId classes = b.add(Range{}, {b.scalar(dtype, 0), cast(b, c.input(1), dtype), b.scalar(dtype, 1)});
+  const ValueId depth = cast(b, c.non_negative(c.input(1), "the depth"), dtype);
+  const ValueId classes = b.add(Range{}, {b.scalar(dtype, 0), depth, b.scalar(dtype, 1)});
   const ValueId along_axis = unsqueeze(b, classes, identity_permutation(rank - axis).slice(1, rank - axis));
   const ValueId hot = binary(b, BinaryKind::kEqual, unsqueeze(b, indices, Shape{axis}), along_axis);
   return b.add(Select{}, {hot, reshape(b, c.input(2), {}), reshape(b, c.input(3), {})});

@@ -25,7 +25,7 @@ ValueId fill_in(Builder& b, ValueId sizes, ValueId rest) {
 ValueId lower_slice(Context& c) {
   Builder& b = c.b;
   const ValueId x = c.input(0);
-  const ValueId begin = c.list_input(1);
+  const ValueId begin = c.non_negative(c.list_input(1), "a start");
   const ValueId given = c.list_input(2);
   const Dims starts = b[begin].elements();
   const Dims lengths = b[given].elements();
@@ -33,9 +33,8 @@ ValueId lower_slice(Context& c) {
     require(fits, "a slice of size ", lengths, " from ", starts, " doesn't fit in the shape ", b[x].dims());
   };
   check(starts.size() == b[x].dims().size() && lengths.size() == starts.size());
-  for (const Dim& start : starts) check(!start.is_number() || start.number() >= 0);
 
-  const ValueId sizes = fill_in(b, given, binary(b, kSub, b.add(ShapeOf{}, {x}), begin));
+  const ValueId sizes = c.non_negative(fill_in(b, given, binary(b, kSub, b.add(ShapeOf{}, {x}), begin)), "a size");
   const ValueId part =
       b.add(Slice{}, {x, begin, binary(b, kAdd, begin, sizes), b.integers(identity_permutation(b[x].rank()))});
   check(std::ranges::equal(b[part].dims(), b[sizes].elements(), &Dim::may_be));
@@ -97,11 +96,22 @@ class StridedSlice {
     steps_.push_back(step);
   }
 
-  // One long step from the index reaches nothing else, whichever end it counts from.
+  // One long step from the index reaches nothing else. It leads away from the end that the index counts from, so that
+  // an index out of range gives nothing, which then can't be squeezed.
   void add_index(int i, int axis) {
     const ValueId index = is_set(options_.begin_mask(), i) ? b_.integers({0}) : entry(begin_, i);
-    const ValueId far = b_.integers({kFar});
+    const ValueId far =
+        b_.add(Select{}, {binary_scalar(b_, kLess, index, 0), b_.integers({-kFar}), b_.integers({kFar})});
     add(axis, index, far, far);
+  }
+
+  // Where a range starts, counted from the front: in [0, size] or, if it steps backwards, in [-1, size - 1].
+  ValueId position_of(ValueId start, int axis, ValueId step) {
+    const ValueId size = sizes_of(b_, x_, axis, axis + 1);
+    const ValueId from_back = cast(b_, binary_scalar(b_, kLess, start, 0), DType::kInt64);
+    const ValueId position = binary(b_, kAdd, start, binary(b_, kMul, from_back, size));
+    const ValueId least = binary_scalar(b_, kMin, unary(b_, UnaryKind::kSign, step), 0);
+    return binary(b_, kMax, binary(b_, kMin, position, binary(b_, kAdd, size, least)), least);
   }
 
   void add_range(int i, int axis) {
@@ -114,10 +124,8 @@ class StridedSlice {
     const ValueId start = from_edge ? unary(b_, UnaryKind::kNeg, ahead) : entry(begin_, i);
     ValueId end = to_edge ? ahead : entry(end_, i);
     if (options_.offset() && !to_edge) {
-      // `end` is then a distance from the start, which has to be counted from the front first.
-      const ValueId size = sizes_of(b_, x_, axis, axis + 1);
-      const ValueId edge = binary_scalar(b_, kMax, binary(b_, kMin, start, binary_scalar(b_, kSub, size, 1)), 0);
-      end = binary(b_, kAdd, end, from_edge ? edge : binary(b_, kFloorMod, start, size));
+      // `end` is then a distance from the start. A sum below 0 lies before the front, and doesn't count from the back.
+      end = binary(b_, kAdd, end, position_of(start, axis, step));
       end = b_.add(Select{}, {binary_scalar(b_, kLess, end, 0), b_.integers({-kFar}), end});
     }
     add(axis, start, end, step);
@@ -172,7 +180,8 @@ ValueIds lower_split_v(Context& c) {
   require(b[sizes].dims()[0].is(count), "expected ", count, " sizes, got ", b[sizes].type);
   const int axis = c.known_axis(2, b[x].rank());
   const ValueId others = reduce(b, Reduce::Kind::kSum, binary_scalar(b, kMax, sizes, 0), Shape{0}, true);
-  return split(b, x, axis, fill_in(b, sizes, binary(b, kSub, sizes_of(b, x, axis, axis + 1), others)));
+  const ValueId rest = binary(b, kSub, sizes_of(b, x, axis, axis + 1), others);
+  return split(b, x, axis, c.non_negative(fill_in(b, sizes, rest), "a size"));
 }
 
 ValueIds lower_unpack(Context& c) {
@@ -184,17 +193,21 @@ ValueIds lower_unpack(Context& c) {
   return parts;
 }
 
+ValueId indices_input(Context& c, size_t index) { return c.non_negative(c.input(index), "an index"); }
+
 ValueId lower_gather(Context& c) {
   const auto& options = c.options<schema::GatherOptions>();
-  const ValueIds operands = {c.input(0), c.input(1)};
+  const ValueIds operands = {c.input(0), indices_input(c, 1)};
   const int batch_dims = options.batch_dims() + (options.batch_dims() < 0 ? c.b[operands[1]].rank() : 0);
   return c.b.add(Gather{normalize_axis(options.axis(), c.b[operands[0]].rank()), batch_dims}, operands);
 }
 
-ValueId lower_gather_nd(Context& c) { return c.b.add(GatherNd{}, c.inputs()); }
+ValueId lower_gather_nd(Context& c) { return c.b.add(GatherNd{}, {c.input(0), indices_input(c, 1)}); }
 
 // (indices, table)
-ValueId lower_embedding_lookup(Context& c) { return c.b.add(Gather{}, {c.input(1), c.input_of_rank(0, 1)}); }
+ValueId lower_embedding_lookup(Context& c) {
+  return c.b.add(Gather{}, {c.input(1), c.non_negative(c.input_of_rank(0, 1), "an index")});
+}
 
 constexpr Lowering kLowerings[] = {
     {EMBEDDING_LOOKUP, 2, lower_embedding_lookup},
