@@ -1,0 +1,90 @@
+"""Sound files that use what Tercel lacks."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tercel
+from support.tflite_models import Model, const, fed, floats, integers, pack, schema, single, table, variable, weights
+
+
+def refusal(file):
+    with pytest.raises(tercel.Error) as caught:
+        tercel.load(bytes(file))
+    assert caught.value.kind == "unsupported", caught.value
+    return str(caught.value)
+
+
+def test_all_are_listed_at_once():
+    model = Model()
+    x = model.op("STABLEHLO_TANH", floats(2, 3))
+    x = model.op("FULLY_CONNECTED", x, weights(4, 3), None)
+    x = model.op("Frobnicate", model.op("STABLEHLO_TANH", x))
+    model.op("MUL", x, x, activation="SIGN_BIT")
+    model.op("SKIP_GRAM", fed(np.uint8([0]), type="STRING"))
+    assert refusal(model) == (
+        "unsupported operators: Frobnicate, MUL with the fused activation SIGN_BIT, SKIP_GRAM, STABLEHLO_TANH (2 times)"
+    )
+
+
+def test_every_builtin_is_tested_or_refused_by_its_name():
+    tests = "".join(path.read_text() for path in Path(__file__).parents[1].glob("*/test_tflite_*.py"))
+    for name in filter(str.isupper, vars(schema.BuiltinOperator)):
+        # Any operator that is read objects to having no operands.
+        with pytest.raises(tercel.Error) as caught:
+            tercel.load(bytes(single(name, out=np.float32)))
+        if str(caught.value) != f"unsupported operators: {name}":
+            assert re.search(rf"\b{name}\b", str(caught.value))
+            assert f'"{name}"' in tests, f"{name} is read, but has no test"
+
+
+def test_operator_from_the_future():
+    tables = single("ABS", floats(2)).tables()
+    tables.operatorCodes[0].builtinCode = 9999
+    assert refusal(pack(tables)) == "unsupported operators: builtin operator 9999"
+
+
+def test_version_from_the_future():
+    tables = single("ABS", floats(2)).tables()
+    tables.version = 4
+    assert "got version 4" in refusal(pack(tables))
+
+
+@pytest.mark.parametrize(
+    ("operand", "obstacle"),
+    [
+        (fed(integers(2, dtype=np.int8), scale=0.5, zero_point=3), "quantized"),
+        (const(integers(2, dtype=np.int8), scale=[0.5, 2.0]), "quantized"),
+        (const(floats(2), sparsity=table("SparsityParameters")), "sparse"),
+        (variable(np.float32, (2,)), "variable"),
+        (fed(np.complex64([1j])), "COMPLEX64"),
+    ],
+)
+def test_tensors(operand, obstacle):
+    assert refusal(single("ABS", operand)) == f"unsupported operators: ABS on {obstacle} tensors"
+
+
+def test_input_of_a_type_that_nothing_reads():
+    model = single("ABS", floats(2))
+    model.input(np.uint8([0]), type="STRING", name="words")
+    assert refusal(model) == "the input 'words': STRING tensors are not supported"
+
+
+@pytest.mark.parametrize(
+    ("model", "reason"),
+    [
+        (single("TRANSPOSE", floats(2, 3), fed([1, 0])), "TRANSPOSE with a permutation computed at run time"),
+        (single("SUM", floats(2, 3), fed([1])), "SUM with axes computed at run time"),
+        (single("SQUEEZE", fed(floats(1, 3), open_axes=[0])), "SQUEEZE with open dimensions and no list of axes"),
+        (single("TANH", integers(3, dtype=np.int8)), "TANH with int8 tensors"),
+        (
+            single("FULLY_CONNECTED", floats(1, 16), weights(4, 16), weights_format="SHUFFLED4x16INT8"),
+            "FULLY_CONNECTED with shuffled weights",
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_uses(model, reason):
+    assert refusal(model) == f"unsupported operators: {reason}"
