@@ -109,7 +109,9 @@ Model load_path(nb::handle source) {
 }
 
 Model load(nb::handle source) {
-  return PyObject_CheckBuffer(source.ptr()) != 0 ? load_bytes(source) : load_path(source);
+  // NumPy's strings are buffers too.
+  const bool is_bytes = PyObject_CheckBuffer(source.ptr()) != 0 && !nb::isinstance<nb::str>(source);
+  return is_bytes ? load_bytes(source) : load_path(source);
 }
 
 void bind_session(nb::module_& module) {
@@ -118,6 +120,7 @@ void bind_session(nb::module_& module) {
                            "`reference=True` runs the graph as it was read, on slow and plain kernels.")
       .def(nb::init<const Model&, int, bool>(), "model"_a, nb::kw_only(), "threads"_a = 1, "reference"_a = false)
       .def("run", &ArraySession::run, nb::arg().none(),
+           nb::sig("def run(self, inputs: dict | list, /) -> dict[str, numpy.ndarray]"),
            "Run the model on a dict of arrays by name, or a list of them in the model's order.\n\n"
            "Returns {name: array} in the model's order. Calls from several threads take turns.");
 }
@@ -130,7 +133,8 @@ NB_MODULE(_core, module) {
   bind_tensor_info(module);
   bind_model(module);
   bind_session(module);
-  module.def("load", load, nb::arg().none(), "Open a model of any supported format, from a path or from bytes.");
+  module.def("load", load, nb::arg().none(), nb::sig("def load(source: str | os.PathLike | bytes, /) -> tercel.Model"),
+             "Open a model of any supported format, from a path or from bytes.");
   module.def(
       "simd_target", [] { return to_str(simd_target()); }, "The instruction set that the kernels use on this CPU.");
   module.attr("__version__") = to_str(version());

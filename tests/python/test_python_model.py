@@ -11,7 +11,9 @@ from support.tiny_models import DIGITS, UNSUPPORTED, A, B, difference, identity
 
 
 @pytest.mark.parametrize(
-    "source", [DIGITS, str(DIGITS), *(kind(DIGITS.read_bytes()) for kind in (bytes, bytearray, memoryview))], ids=type
+    "source",
+    [DIGITS, str(DIGITS), np.str_(DIGITS), *(kind(DIGITS.read_bytes()) for kind in (bytes, bytearray, memoryview))],
+    ids=type,
 )
 def test_a_model_loads_from_a_path_or_from_bytes(source):
     model = tercel.load(source)
