@@ -13,7 +13,11 @@ tercel_layer(formats USES ir SOURCES formats.cc refusals.cc)
 add_subdirectory(formats/onnx)
 add_subdirectory(formats/tflite)
 
-tercel_layer(api USES formats SOURCES inputs.cc model.cc session.cc)
+add_subdirectory(kernels)
+tercel_layer(plan USES ir SOURCES arena.cc groups.cc stages.cc)
+add_subdirectory(runtime)
+
+tercel_layer(api USES formats runtime SOURCES diagnostics.cc inputs.cc model.cc session.cc)
 target_compile_definitions(tercel_api PRIVATE TERCEL_VERSION="${PROJECT_VERSION}")
 
 # What users link: the public headers, and no others.

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/profile.h"
 #include "tercel/model.h"
 #include "tercel/session.h"
 
@@ -28,13 +29,7 @@ enum class GraphStage { kAsRead, kOptimized };
 // The model's IR, one node a line.
 std::string graph_text(const Model& model, GraphStage stage);
 
-struct StepProfile {
-  std::string kernel;  // "conv 3x3 s2 + relu"
-  std::string name;    // The model's name for the step's result.
-  std::string shape;   // Its type: "float32[1,56,56,64]"
-  int64_t multiply_adds = 0;
-  double seconds = 0;
-};
+using runtime::StepProfile;
 
 // Runs the session once and times each step.
 std::vector<StepProfile> profile(Session& session, std::span<const Tensor> inputs);

@@ -1,4 +1,3 @@
-#include "api/diagnostics.h"
 #include "api/model_impl.h"
 
 namespace tercel {
@@ -28,6 +27,12 @@ std::shared_ptr<const ModelAccess::Impl> open_model(const std::string& source, c
 
 }  // namespace
 
+const runtime::PreparedModel& Model::Impl::prepared() const {
+  const std::lock_guard lock(preparing_);
+  if (!prepared_) prepared_.emplace(file.graph);
+  return *prepared_;
+}
+
 Model Model::load(const std::filesystem::path& path) {
   const std::string source = printable(path.string());
   return Model(guarded(source, [&] { return open_model(source, Bytes::of_file(path.string())); }));
@@ -41,7 +46,5 @@ const std::vector<TensorInfo>& Model::inputs() const { return impl_->inputs; }
 const std::vector<TensorInfo>& Model::outputs() const { return impl_->outputs; }
 const std::string& Model::format() const { return impl_->file.format; }
 const std::map<std::string, int64_t>& Model::operator_counts() const { return impl_->file.operator_counts; }
-
-std::string graph_text(const Model& model, GraphStage /*stage*/) { return to_text(ModelAccess::of(model).file.graph); }
 
 }  // namespace tercel

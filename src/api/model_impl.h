@@ -1,9 +1,12 @@
 #pragma once
 
+#include <mutex>
 #include <new>
+#include <optional>
 
 #include "base/check.h"
 #include "formats/formats.h"
+#include "runtime/executor.h"
 #include "tercel/model.h"
 
 namespace tercel {
@@ -13,6 +16,13 @@ struct Model::Impl {
   formats::ModelFile file;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
+
+  // Made for the first session that wants it: one that runs the reference kernels never meets a pass.
+  const runtime::PreparedModel& prepared() const;
+
+ private:
+  mutable std::mutex preparing_;
+  mutable std::optional<runtime::PreparedModel> prepared_;
 };
 
 struct ModelAccess {

@@ -1,0 +1,39 @@
+#include "api/diagnostics.h"
+
+#include "api/model_impl.h"
+#include "passes/optimize.h"
+
+namespace tercel {
+
+Footprint footprint(const Model& model, const InputShapes& shapes) {
+  const ModelAccess::Impl& shared = ModelAccess::of(model);
+  return guarded_run(shared.source, [&] {
+    Footprint cost;
+    for (const ir::Value& value : shared.file.graph.values) {
+      if (value.constant) cost.weight_bytes += value.type.byte_size();
+    }
+
+    const ir::Graph& graph = shared.prepared().stage->graph;
+    std::vector<ir::Value> inputs;
+    for (size_t i = 0; i < graph.inputs.size(); ++i) {
+      inputs.push_back({.type = graph[graph.inputs[i].value].type.with_dims(ir::to_dims(shapes.at(i)))});
+    }
+    plan::Cut cut = plan::cut_at_unknown_shapes(passes::specialize(graph, inputs));
+    const runtime::Program program(std::move(cut.known), 1);
+    for (const ir::Node& node : program.graph().nodes) {
+      cost.multiply_adds = checked_add(cost.multiply_adds, runtime::multiply_adds(program.graph(), node));
+    }
+    cost.arena_bytes = program.arena_bytes();
+    cost.complete = cut.rest == nullptr;
+    return cost;
+  });
+}
+
+std::string graph_text(const Model& model, GraphStage stage) {
+  const ModelAccess::Impl& shared = ModelAccess::of(model);
+  return guarded(shared.source, [&] {
+    return to_text(stage == GraphStage::kAsRead ? shared.file.graph : shared.prepared().stage->graph);
+  });
+}
+
+}  // namespace tercel

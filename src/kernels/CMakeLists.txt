@@ -1,0 +1,15 @@
+tercel_layer(kernels USES base SOURCES
+  target.cc
+)
+target_link_libraries(tercel_kernels PRIVATE hwy::hwy)
+if(NOT TERCEL_SANITIZE)
+  target_compile_options(tercel_kernels PRIVATE $<$<CONFIG:Release>:-O3>)
+endif()
+
+# The least target is the baseline, so that Highway compiles nothing below it.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_compile_options(tercel_kernels PRIVATE -msse4.2)
+  set(TERCEL_SIMD_TARGETS sse4 avx2 avx512 CACHE INTERNAL "")
+else()
+  set(TERCEL_SIMD_TARGETS neon CACHE INTERNAL "")
+endif()

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/functions.h"
+
+namespace tercel::kernels {
+
+// y[i] = f(x[i]). `y` may be `x`.
+using UnaryKernel = void (*)(const float* x, float* y, int64_t count, float alpha, float beta);
+
+// Null if the function has no fast kernel.
+UnaryKernel unary_kernel(UnaryKind kind);
+
+}  // namespace tercel::kernels

@@ -1,0 +1,79 @@
+#include "plan/groups.h"
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "ir/ops.h"
+
+namespace tercel::plan {
+namespace {
+
+using namespace ir;
+
+class Grouper {
+ public:
+  explicit Grouper(const Graph& graph) : graph_(graph), uses_(graph) {}
+
+  // A group runs in the place of its last node, where all that it reads is ready.
+  std::vector<Group> run() {
+    std::vector<Group> groups;
+    std::unordered_map<const Node*, Group> by_last_node;
+    for (const Node& node : graph_.nodes) {
+      if (!taken_.contains(&node)) {
+        Group group = grow(node);
+        const Node* const last = group.nodes.back();
+        by_last_node.emplace(last, std::move(group));
+      }
+      if (auto ended = by_last_node.extract(&node)) groups.push_back(std::move(ended.mapped()));
+    }
+    return groups;
+  }
+
+ private:
+  Group grow(const Node& head) {
+    Group group{.nodes = {&head}};
+    if (head.outputs.size() != 1 || graph_[head.output()].dtype() != DType::kFloat32) return group;
+    const bool is_linear = head.op.is<Conv, ConvTranspose, MatMul>();
+    if (is_linear) take_residual(group);
+    if (is_linear || head.op.is<Binary>()) take_activation(group);
+    return group;
+  }
+
+  void take_residual(Group& group) {
+    const Node* const add = successor(group);
+    const Binary* const binary = add != nullptr ? add->op.as<Binary>() : nullptr;
+    if (binary == nullptr || binary->kind != BinaryKind::kAdd) return;
+    const ValueId other = add->inputs[add->inputs[0] == group.result() ? 1 : 0];
+    if (!same_dims(graph_[other].dims(), graph_[group.result()].dims())) return;
+    group.residual = other;
+    take(group, *add);
+  }
+
+  void take_activation(Group& group) {
+    const Node* const node = successor(group);
+    if (node == nullptr || !node->op.is<Unary>()) return;
+    group.activation = *node->op.as<Unary>();
+    take(group, *node);
+  }
+
+  // The only reader of the group's result, if no other group has it.
+  const Node* successor(const Group& group) const {
+    const Node* const reader = uses_.only_reader(group.result());
+    return taken_.contains(reader) ? nullptr : reader;
+  }
+
+  void take(Group& group, const Node& node) {
+    group.nodes.push_back(&node);
+    taken_.insert(&node);
+  }
+
+  const Graph& graph_;
+  Uses uses_;
+  std::unordered_set<const Node*> taken_;
+};
+
+}  // namespace
+
+std::vector<Group> find_groups(const Graph& graph) { return Grouper(graph).run(); }
+
+}  // namespace tercel::plan

@@ -1,0 +1,86 @@
+#include "runtime/program.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+
+#include "base/check.h"
+#include "runtime/steps/binders.h"
+
+namespace tercel::runtime {
+
+Program::Program(ir::Graph graph, int threads) : graph_(std::move(graph)), threads_(threads), memory_(graph_) {
+  for (const plan::Group& group : plan::find_groups(graph_)) bind(group);
+  for (int i = 0; i < std::ssize(graph_.outputs); ++i) bind_output(i);
+  memory_.lay_out_arena();
+  for (const Step& step : steps_) scratch_bytes_ = std::max(scratch_bytes_, round_up(step.scratch_bytes, kCacheLine));
+}
+
+void Program::bind(const plan::Group& group) {
+  const ir::ValueIds& results = group.nodes.back()->outputs;
+  if (std::all_of(results.begin(), results.end(), [&](ir::ValueId id) { return graph_[id].type.size() == 0; })) return;
+
+  memory_.next_group();
+  Binding binding(graph_, group, threads_, memory_, steps_);
+  if (!in_context(group.head().origin, [&] { return bind_fast_kernel(binding); })) {
+    if (group.nodes.size() > 1) {
+      for (const ir::Node* node : group.nodes) bind({.nodes = {node}});
+      return;
+    }
+    bind_reference_kernel(binding);
+  }
+  while (sources_.size() < steps_.size()) {
+    sources_.push_back({&group.head(), group.result(), sources_.size() + 1 == steps_.size()});
+  }
+}
+
+void Program::bind_output(int index) {
+  memory_.next_group();
+  const ir::ValueId id = graph_.outputs[index].value;
+  if (memory_.move_to_output(id, index)) return;
+  const auto copy = [from = memory_.slot_of(id), to = memory_.output_slot(index), bytes = graph_[id].type.byte_size()](
+                        const Task& task) { std::memcpy(task.at(to), task.at(from), bytes); };
+  steps_.push_back({.kernel = "copy", .run = copy});
+  sources_.push_back({nullptr, id, false});
+}
+
+void Program::run(Machine& machine, std::span<const Tensor> inputs, std::span<const Tensor> outputs, Profile* profile) {
+  using Clock = std::chrono::steady_clock;
+  machine.arena.reserve(arena_bytes());
+  machine.scratch.reserve(checked_mul(scratch_bytes_, machine.workers.count()));
+  std::byte* const* const addresses = memory_.resolve(machine.arena.data(), inputs, outputs);
+
+  const auto run_step = [&](const Step& step) {
+    const auto run_task = [&, scratch = machine.scratch.data()](int64_t task, int worker) {
+      step.run({task, step.tasks, scratch + worker * scratch_bytes_, addresses});
+    };
+    if (step.parallel) return machine.workers.run(step.tasks, run_task);
+    for (int64_t task = 0; task < step.tasks; ++task) run_task(task, 0);
+  };
+
+  const size_t first_entry = profile != nullptr ? profile->size() : 0;
+  for (size_t i = 0; profile != nullptr && i < steps_.size(); ++i) profile->push_back(describe(i));
+  size_t i = 0;
+  try {
+    for (; i < steps_.size(); ++i) {
+      const Clock::time_point start = profile != nullptr ? Clock::now() : Clock::time_point();
+      run_step(steps_[i]);
+      if (profile != nullptr) (*profile)[first_entry + i].seconds = std::chrono::duration<double>(Clock::now() - start).count();
+    }
+  } catch (const Error&) {
+    in_context(sources_[i].head != nullptr ? sources_[i].head->origin : "", [] { throw; });
+  }
+}
+
+StepProfile Program::describe(size_t step) const {
+  const Source& source = sources_[step];
+  const ir::Value& result = graph_[source.result];
+  return {steps_[step].kernel, printable(result.name), to_text(result.type),
+          source.ends_group ? multiply_adds(graph_, *source.head) : 0};
+}
+
+int64_t multiply_adds(const ir::Graph& graph, const ir::Node& node) {
+  return node.op.multiply_adds(graph.operands(node.inputs), graph[node.output()].type);
+}
+
+}  // namespace tercel::runtime

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "base/arithmetic.h"
+
+namespace tercel::runtime {
+
+// Stands for an address that is only known when the program runs. The default one is the null pointer.
+struct Slot {
+  int index = 0;
+
+  explicit operator bool() const { return index != 0; }
+};
+
+// One of the independent pieces of a step.
+struct Task {
+  int64_t index;
+  int64_t count;
+  std::byte* scratch;  // The running thread's own, aligned to a cache line.
+  std::byte* const* addresses;
+
+  template <class T = std::byte>
+  T* at(Slot slot) const {
+    return reinterpret_cast<T*>(addresses[slot.index]);
+  }
+
+  // This task's share of [0, total).
+  Interval share_of(int64_t total) const { return even_part(total, count, index); }
+};
+
+// A kernel with all its arguments. Its tasks run in any order, on any threads, and allocate nothing.
+struct Step {
+  std::string kernel;  // For profiles: "conv 3x3 s2 + relu".
+  int64_t tasks = 1;
+  int64_t scratch_bytes = 0;
+  std::function<void(const Task&)> run;
+  bool parallel = true;  // If not, the caller's thread runs all tasks.
+};
+
+}  // namespace tercel::runtime

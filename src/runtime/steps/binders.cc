@@ -1,0 +1,27 @@
+#include "runtime/steps/binders.h"
+
+#include <algorithm>
+
+#include "ir/ops/shape.h"
+
+namespace tercel::runtime {
+namespace {
+
+bool bind_reshape(Binding& binding) {
+  if (!binding.head().op.is<ir::Reshape>()) return false;
+  binding.alias_result(binding.head().inputs[0]);
+  return true;
+}
+
+// Where two suit a group, the more special one comes first.
+constexpr Binder kBinders[] = {
+    bind_reshape,
+};
+
+}  // namespace
+
+bool bind_fast_kernel(Binding& binding) {
+  return std::any_of(std::begin(kBinders), std::end(kBinders), [&](Binder binder) { return binder(binding); });
+}
+
+}  // namespace tercel::runtime
