@@ -152,8 +152,9 @@ TensorType Pad::infer(const Operands& in) const {
     if (!type.dims[axis].is_number()) continue;
     const Dim kept =
         input + std::min<int64_t>(pads[axis].number(), 0) + std::min<int64_t>(pads[rank + axis].number(), 0);
-    require(kept.number() > 0 || (kept.is(0) && (mode == Mode::kConstant || type.dims[axis].is(0))), "the paddings ",
-            pads, " leave nothing of the shape ", in[0].dims(), " to extend");
+    const int64_t size = type.dims[axis].number();
+    require(size >= 0 && (size == 0 || kept.number() > 0 || mode == Mode::kConstant), "the paddings ", pads,
+            " leave nothing of the shape ", in[0].dims(), " to extend");
   }
   return type;
 }

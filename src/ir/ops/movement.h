@@ -43,7 +43,7 @@ struct Concat {
 };
 
 // (x, pads [2 * rank], value? with one element, else 0). `pads` has the amounts before every axis, then those after.
-// A negative amount crops, before anything is added.
+// A negative amount crops, before anything is added. With a constant, it may crop more than there is.
 struct Pad {
   enum class Mode {
     kConstant,
