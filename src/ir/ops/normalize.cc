@@ -1,7 +1,6 @@
 #include "ir/ops/normalize.h"
 
 #include <cmath>
-#include <limits>
 
 #include "base/check.h"
 
@@ -24,12 +23,14 @@ void Softmax::evaluate(Call& call) const {
   const auto result = call.write<double>();
   for (int64_t line = 0; line < split.lines(); ++line) {
     const auto logit = [&](int64_t i) { return beta * x[split.offset(line, i)]; };
-    double greatest = -std::numeric_limits<double>::infinity();
-    for (int64_t i = 0; i < split.size; ++i) greatest = std::max(greatest, logit(i));
-    double sum = 0;
-    for (int64_t i = 0; i < split.size; ++i) sum += std::exp(logit(i) - greatest);
+    int64_t top = 0;
+    for (int64_t i = 1; i < split.size; ++i) top = logit(i) > logit(top) ? i : top;
+    const auto shifted = [&](int64_t i) { return logit(i) - logit(top); };
+    // The sum less the 1 that the top adds, which would swallow a small rest.
+    double rest = 0;
+    for (int64_t i = 0; i < split.size; ++i) rest += i == top ? std::expm1(shifted(i)) : std::exp(shifted(i));
     for (int64_t i = 0; i < split.size; ++i) {
-      result[split.offset(line, i)] = log ? logit(i) - greatest - std::log(sum) : std::exp(logit(i) - greatest) / sum;
+      result[split.offset(line, i)] = log ? shifted(i) - std::log1p(rest) : std::exp(shifted(i)) / (1 + rest);
     }
   }
 }
