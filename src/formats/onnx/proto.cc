@@ -204,7 +204,10 @@ std::string Node::operator_name() const {
 }
 
 std::string Node::describe() const {
-  return name.empty() ? text(operator_name(), " #", position) : text(operator_name(), " ", in_quotes(name));
+  // Every node that this one lowers to keeps a copy.
+  constexpr size_t kLongestName = 200;
+  if (name.empty()) return text(operator_name(), " #", position);
+  return text(operator_name(), " ", in_quotes(name.substr(0, kLongestName)), name.size() > kLongestName ? "..." : "");
 }
 
 std::string to_text(Attribute::Type type) {

@@ -53,6 +53,25 @@ ValueId lower_conv_transpose(Context& c) {
   return to_channels_first(c.b, c.b.add(conv, {x, weights, c.optional_input(2), size}));
 }
 
+// As in NumPy, a vector is a row on the left and a column on the right, and the result loses that axis.
+ValueId multiply(Builder& b, const MatMul& matmul, ValueId left, ValueId right, ValueId bias = kNoValue) {
+  Shape added;
+  if (b[left].rank() == 1) {
+    left = unsqueeze(b, left, Shape{0});
+    added.push_back(-2);
+  }
+  if (b[right].rank() == 1) {
+    right = unsqueeze(b, right, Shape{1});
+    added.push_back(-1);
+  }
+  return squeeze(b, b.add(matmul, {left, right, bias}), added);
+}
+
+ValueId lower_matmul(Context& c) {
+  const ValueId left = c.input(0);
+  return multiply(c.b, MatMul{}, left, c.input(1));
+}
+
 ValueId matrix_input(Context& c, size_t index) {
   const ValueId x = c.input(index);
   require(c.b[x].rank() == 2, "expected input ", index, " to be a matrix, got the shape ", c.b[x].dims());
@@ -60,39 +79,24 @@ ValueId matrix_input(Context& c, size_t index) {
 }
 
 ValueId lower_gemm(Context& c) {
-  const ValueId left = c.flag("transA") ? swap_last_axes(c.b, matrix_input(c, 0)) : matrix_input(c, 0);
+  ValueId left = c.opset < 29 ? matrix_input(c, 0) : c.input(0);
+  if (c.flag("transA") && c.b[left].rank() > 1) left = swap_last_axes(c.b, left);
   const ValueId right = matrix_input(c, 1);
   const ValueId addend = c.optional_input(2);
   const MatMul matmul{.transpose_b = c.flag("transB")};
   const float alpha = c.real("alpha", 1);
   const float beta = c.real("beta", 1);
   if (!is_float(c.b[left].dtype()) && (alpha != 1 || beta != 1)) unsupported("integers and an alpha or beta");
-  const auto product = [&] { return scaled(c.b, c.b.add(matmul, {left, right}), alpha); };
+  const auto product = [&] { return scaled(c.b, multiply(c.b, matmul, left, right), alpha); };
   if (addend == kNoValue || beta == 0) return product();
 
   const Dim& columns = c.b[right].dims()[matmul.transpose_b ? 0 : 1];
   if (alpha == 1 && same_dims(c.b[addend].dims(), {columns})) {
-    return c.b.add(matmul, {left, right, scaled(c.b, addend, beta)});
+    return multiply(c.b, matmul, left, right, scaled(c.b, addend, beta));
   }
   const ValueId y = product();
   check_broadcasts_to(c.b[addend], c.b[y]);
   return binary(c.b, kAdd, y, scaled(c.b, addend, beta));
-}
-
-// As in NumPy, a vector is a row on the left and a column on the right, and the result loses that axis.
-ValueId lower_matmul(Context& c) {
-  ValueId left = c.input(0);
-  ValueId right = c.input(1);
-  Shape added;
-  if (c.b[left].rank() == 1) {
-    left = unsqueeze(c.b, left, Shape{0});
-    added.push_back(-2);
-  }
-  if (c.b[right].rank() == 1) {
-    right = unsqueeze(c.b, right, Shape{1});
-    added.push_back(-1);
-  }
-  return squeeze(c.b, c.b.add(MatMul{}, {left, right}), added);
 }
 
 constexpr Lowering kLowerings[] = {

@@ -9,10 +9,10 @@ using namespace ir;
 using enum BinaryKind;
 using enum UnaryKind;
 
-// A list with an entry for each channel of x, in x's type.
+// A list with an entry for each channel of x, in x's type. A vector has one channel.
 ValueId channel_input(Context& c, size_t index, ValueId x) {
   const ValueId list = c.float_input(index);
-  const Dim& channels = c.b[x].dims()[1];
+  const Dim channels = c.b[x].rank() > 1 ? c.b[x].dims()[1] : 1;
   require(c.b[list].rank() == 1 && c.b[list].dims()[0].may_be(channels), "expected input ", index,
           " to have the shape [", channels, "], got ", c.b[list].dims());
   return cast(c.b, list, c.b[x].dtype());
@@ -20,9 +20,10 @@ ValueId channel_input(Context& c, size_t index, ValueId x) {
 
 // Such a list, shaped to broadcast against x.
 ValueId along_channels(Builder& b, ValueId list, ValueId x) {
+  if (b[x].rank() <= 2) return list;
   Shape shape = Shape::filled(b[x].rank() - 1, 1);
   shape[0] = -1;
-  return shape.rank() == 1 ? list : reshape(b, list, shape);
+  return reshape(b, list, shape);
 }
 
 ValueId deviation(Context& c, ValueId variance) {
@@ -34,7 +35,7 @@ ValueId lower_batch_normalization(Context& c) {
   if (c.flag("training_mode") || c.has_output(1)) unsupported("training mode");
   c.ignore({"momentum"});
   const bool per_channel = c.flag("spatial", true);  // Else the statistics have a sample's whole shape.
-  return in_full_precision(c.b, c.image_input(0, 0), [&](ValueId x) {
+  return in_full_precision(c.b, c.float_input(0), [&](ValueId x) {
     const auto statistic = [&](size_t index) {
       if (per_channel) return channel_input(c, index, x);
       check_broadcasts_to(c.b[c.input(index)], c.b[x]);
