@@ -1,5 +1,6 @@
 tercel_layer(kernels USES base SOURCES
   target.cc
+  unary.cc
 )
 target_link_libraries(tercel_kernels PRIVATE hwy::hwy)
 if(NOT TERCEL_SANITIZE)
