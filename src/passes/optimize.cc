@@ -22,11 +22,6 @@ ValueId apply_first_rule(Rewriter& r, const Node& node, Weights weights) {
   return weights == Weights::kRewrite ? fold_affine_into_weights(r, node) : kNoValue;
 }
 
-struct Rewritten {
-  ir::Graph graph;
-  bool changed = false;
-};
-
 // One sweep that folds constants and applies the rules to each node, and again to the node that a rule makes of it.
 Rewritten apply_rules(const ir::Graph& graph, std::span<const Value> inputs, Weights weights) {
   Rewriter r(graph, inputs);

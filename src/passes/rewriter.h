@@ -81,6 +81,11 @@ class Rewriter {
   std::vector<int> readers_;
 };
 
+struct Rewritten {
+  ir::Graph graph;
+  bool changed = false;  // In more than the loss of dead code.
+};
+
 // The node's operator if it is a T. The node may be null.
 template <ir::Operator T>
 const T* op_of(const Node* node) {

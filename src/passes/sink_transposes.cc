@@ -45,11 +45,10 @@ class Sinker {
   Sinker(const ir::Graph& graph, Weights weights)
       : old_(graph), weights_(weights), r_(graph), wanted_(find_wanted_orders(graph, r_)) {}
 
-  std::optional<ir::Graph> run() && {
+  Rewritten run() && {
     r_.for_each_node([&](const Node& node) { return rewrite(node); });
     ir::Graph graph = std::move(r_).finish([&](ValueId id) { return in_own_order(id); });
-    if (!changed_) return std::nullopt;
-    return graph;
+    return {std::move(graph), changed_};
   }
 
  private:
@@ -107,14 +106,14 @@ class Sinker {
     return add_reordered(r_, node.op, inputs, order);
   }
 
-  // The wanted order, the result's own, or one in which an operand is held. On a tie a transpose still sinks, unless
+  // The result's own order, a wanted one, or one in which an operand is held. On a tie a transpose still sinks, unless
   // that might make two of it: each operator that it passes can be fused with the one before.
   Shape cheapest_order(std::span<const ValueId> operands, ValueId result) {
-    constexpr size_t kMaxCandidates = 6;
-    const int rank = old_[result].rank();
-    std::vector<Shape> candidates{wanted_[result].order.value_or(own_order(result)), own_order(result)};
+    constexpr size_t kMaxCandidates = 8;
+    std::vector<Shape> candidates = wanted_[result].orders;
+    candidates.insert(candidates.begin(), own_order(result));
     for (const ValueId id : operands) {
-      const Shape order = with_leading_axes(order_of(id), rank);
+      const Shape order = with_leading_axes(order_of(id), old_[result].rank());
       if (candidates.size() < kMaxCandidates && std::ranges::count(candidates, order) == 0) candidates.push_back(order);
     }
     const auto rating = [&](const Shape& order) {
@@ -144,9 +143,9 @@ class Sinker {
       const double later = later_cost(result, *carried);
       if (later > now || (later == now && later > 0 && r_.is_shared(data))) return kNoValue;
       order = *carried;
-    } else if (wanted_[result].is_transposed()) {
+    } else if (const Shape* wanted = wanted_[result].transposed()) {
       // Elements must move, so they move straight to where they are wanted.
-      order = *wanted_[result].order;
+      order = *wanted;
       data = r_.reshape(data, permute(regrouping->factor_sizes(), stored));
       data = transposed(data, reordering(stored, regrouping->result_factors(order)));
     } else if (!leave_rows_shuffled(result, *regrouping, stored)) {
@@ -159,7 +158,7 @@ class Sinker {
 
   // flatten(transpose(x)) * w -> flatten(x) * w with its rows in x's order
   bool leave_rows_shuffled(ValueId result, const Regrouping& regrouping, const Shape& stored) {
-    if (weights_ == Weights::kKeep || wanted_[result].dense_reader == nullptr) return false;
+    if (weights_ == Weights::kKeep || !wanted_[result].feeds_dense_layer) return false;
     ShuffledRows rows;
     int outer = 0;
     for (int factor = 0; factor < stored.rank(); ++factor) {
@@ -234,9 +233,10 @@ class Sinker {
 
   // What its readers will pay for a value that is held in `order`.
   double later_cost(ValueId id, const Shape& order) const {
-    const ir::TensorType& type = old_[id].type;
-    const std::optional<Shape>& wanted = wanted_[id].order;
-    return wanted ? transpose_cost(type.with_dims(permute(type.dims, order)), reordering(order, *wanted)) : 0;
+    const ir::TensorType held = old_[id].type.with_dims(permute(old_[id].dims(), order));
+    double cost = 0;
+    for (const Shape& wanted : wanted_[id].orders) cost += transpose_cost(held, reordering(order, wanted));
+    return cost;
   }
 
   ValueId in_order(ValueId id, const Shape& order) {
@@ -253,8 +253,12 @@ class Sinker {
 
   // Real transposes, of new values.
 
-  using Key = std::pair<ValueId, std::vector<int64_t>>;
-  static Key key(ValueId x, const Shape& permutation) { return {x, {permutation.begin(), permutation.end()}}; }
+  using Key = std::pair<ValueId, uint64_t>;
+  static Key key(ValueId x, const Shape& permutation) {
+    uint64_t digits = 1;
+    for (const int64_t axis : permutation) digits = digits * kMaxRank + axis;
+    return {x, digits};
+  }
 
   // Each is made once. `x` gets leading axes of size 1 if the permutation is longer.
   ValueId transposed(ValueId x, const Shape& permutation) {
@@ -304,9 +308,10 @@ std::optional<ir::Graph> sink_transposes(const ir::Graph& graph, Weights weights
     return std::nullopt;
   }
   // Each choice looks only a little ahead, so their sum is checked.
-  std::optional<ir::Graph> sunk = Sinker(graph, weights).run();
-  if (sunk && bytes_transposed(*sunk) > bytes_transposed(graph)) return std::nullopt;
-  return sunk;
+  Rewritten sunk = Sinker(graph, weights).run();
+  const double saved = bytes_transposed(graph) - bytes_transposed(sunk.graph);
+  if (saved < 0 || (saved == 0 && !sunk.changed)) return std::nullopt;
+  return std::move(sunk.graph);
 }
 
 }  // namespace tercel::passes

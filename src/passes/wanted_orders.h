@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "passes/rewriter.h"
@@ -9,12 +8,17 @@ namespace tercel::passes {
 
 // What the readers of a value ask of the order in which it is held.
 struct Wanted {
-  // The order that saves a transpose further on, or else the value's own. Nothing if any will do.
-  std::optional<Shape> order;
-  // The only reader, if that is a product of the value with a constant matrix.
-  const Node* dense_reader = nullptr;
+  // Enough to tell whether readers agree, and few enough to keep the work for each node constant.
+  static constexpr size_t kMaxOrders = 4;
 
-  bool is_transposed() const { return order && !is_identity(*order); }
+  // Those that some reader needs, directly or further on. None if any will do.
+  std::vector<Shape> orders;
+  // Whether its only use is to be multiplied by a constant matrix.
+  bool feeds_dense_layer = false;
+
+  void add(const Shape& order);
+  // The first of the orders that is not the value's own, or null.
+  const Shape* transposed() const;
 };
 
 // For each value of the graph that `r` rewrites, found by one sweep from the outputs.
