@@ -86,6 +86,20 @@ def test_defaults_stand_in_for_options(tag):
     check_file(pack(tables), model.samples)
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        single("ADD", floats(5), 1.0, pot_scale_int16=False),
+        single("SUB", floats(5), 1.0, pot_scale_int16=False),
+        single("BATCH_MATMUL", floats(2, 3), weights(3, 4), asymmetric_quantize_inputs=True),
+        single("CONV_2D", floats(1, 2, 2, 3), weights(4, 1, 1, 3), weights(4), quantized_bias_type="INT32"),
+        single("FULLY_CONNECTED", floats(2, 3), weights(4, 3), None, asymmetric_quantize_inputs=True),
+    ],
+)
+def test_options_for_quantized_tensors_change_no_float(model):
+    model.check()
+
+
 def test_outputs_that_are_also_something_else():
     model = Model()
     x = model.input(floats(2, 3))

@@ -69,6 +69,10 @@ def test_strided_slice(given, subscripts):
     check("STRIDED_SLICE", floats(4, 5, 6), *map(given, lists), **masks)
 
 
+def test_masked_index_is_the_first():
+    check("STRIDED_SLICE", floats(5, 2), [2], [3], [1], begin_mask=1, shrink_axis_mask=1)
+
+
 def random_subscript(rng, size):
     if rng.random() < 0.25:
         return int(rng.integers(-size, size))

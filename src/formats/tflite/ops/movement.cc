@@ -57,20 +57,24 @@ ValueId margins_input(Context& c, size_t index, int first, int count, int rank) 
   return pick(b, concat(b, {reshape(b, cast(b, pairs, DType::kInt64), {zero}), b.integers({0})}), sources);
 }
 
-ValueId pad(Context& c, Pad::Mode mode) {
+ValueId lower_pad(Context& c) {
   const ValueId x = c.input(0);
   const int rank = c.b[x].rank();
-  return c.b.add(Pad{mode}, {x, margins_input(c, 1, 0, rank, rank), c.optional_input(2)});
+  return c.b.add(Pad{}, {x, margins_input(c, 1, 0, rank, rank), c.optional_input(2)});
 }
 
-ValueId lower_pad(Context& c) { return pad(c, Pad::Mode::kConstant); }
-
 ValueId lower_mirror_pad(Context& c) {
-  switch (const schema::MirrorPadMode mode = c.options<schema::MirrorPadOptions>().mode()) {
-    case schema::MirrorPadMode::REFLECT: return pad(c, Pad::Mode::kReflect);
-    case schema::MirrorPadMode::SYMMETRIC: return pad(c, Pad::Mode::kSymmetric);
-    default: invalid("there is no mode number ", static_cast<int>(mode));
-  }
+  using enum schema::MirrorPadMode;
+  Builder& b = c.b;
+  const schema::MirrorPadMode mode = c.options<schema::MirrorPadOptions>().mode();
+  require(mode == REFLECT || mode == SYMMETRIC, "there is no mode number ", static_cast<int>(mode));
+  const ValueId x = c.input(0);
+  const ValueId margins = margins_input(c, 1, 0, b[x].rank(), b[x].rank());
+  // The IR would mirror the mirror image in turn. TensorFlow forbids that, and TFLite computes something else.
+  const ValueId shape = b.add(ShapeOf{}, {x});
+  const ValueId fits = binary(b, mode == REFLECT ? kLess : kLessEqual, margins, concat(b, {shape, shape}));
+  const ValueId checked = c.expect(x, fits, "a margin is wider than what it mirrors");
+  return b.add(Pad{mode == REFLECT ? Pad::Mode::kReflect : Pad::Mode::kSymmetric}, {checked, margins});
 }
 
 ValueId lower_space_to_depth(Context& c) {

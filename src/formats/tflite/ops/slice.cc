@@ -88,6 +88,7 @@ class StridedSlice {
  private:
   static bool is_set(int32_t mask, int bit) { return (mask >> bit & 1) != 0; }
   ValueId entry(ValueId list, int i) { return pick(b_, list, Shape{i}); }
+  ValueId minus_one_if_negative(ValueId x) { return binary_scalar(b_, kMin, unary(b_, UnaryKind::kSign, x), 0); }
 
   void add(int axis, ValueId start, ValueId end, ValueId step) {
     axes_.push_back(axis);
@@ -108,9 +109,8 @@ class StridedSlice {
   // Where a range starts, counted from the front: in [0, size] or, if it steps backwards, in [-1, size - 1].
   ValueId position_of(ValueId start, int axis, ValueId step) {
     const ValueId size = sizes_of(b_, x_, axis, axis + 1);
-    const ValueId from_back = cast(b_, binary_scalar(b_, kLess, start, 0), DType::kInt64);
-    const ValueId position = binary(b_, kAdd, start, binary(b_, kMul, from_back, size));
-    const ValueId least = binary_scalar(b_, kMin, unary(b_, UnaryKind::kSign, step), 0);
+    const ValueId position = binary(b_, kSub, start, binary(b_, kMul, minus_one_if_negative(start), size));
+    const ValueId least = minus_one_if_negative(step);
     return binary(b_, kMax, binary(b_, kMin, position, binary(b_, kAdd, size, least)), least);
   }
 
