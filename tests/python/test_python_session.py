@@ -125,3 +125,10 @@ def test_a_result_beyond_any_memory_exceeds_a_limit(open_session):
     with pytest.raises(tercel.Error) as raised:
         session.run([np.float32(1), np.array([2**40, 2**40])])
     assert raised.value.kind == "limit_exceeded"
+
+
+@pytest.mark.parametrize("threads", [0, -1])
+def test_a_session_needs_a_thread(threads):
+    with pytest.raises(tercel.Error, match="thread") as raised:
+        tercel.Session(tercel.load(difference()), threads=threads)
+    assert raised.value.kind == "invalid_input"
