@@ -49,12 +49,24 @@ bool is_finite(const Rewriter& r, ValueId c, BinaryKind use) {
                              [&](double value) { return std::isfinite(value) && (use != kDiv || value != 0); });
 }
 
-// The axis of the weights that becomes the result's last, if the node has weights.
-std::optional<int> filter_axis(const Rewriter& r, const Node& node) {
-  if (node.op.is<ir::Conv, ir::ConvTranspose>()) return 0;
-  const auto* matmul = node.op.as<ir::MatMul>();
-  if (matmul == nullptr) return std::nullopt;
-  return r[node.input(1)].rank() - (matmul->transpose_b ? 2 : 1);
+bool has_weights(const Rewriter& r, const Node* node) {
+  return node != nullptr && node->op.is<ir::Conv, ir::ConvTranspose, ir::MatMul>() && r[node->input(1)].constant;
+}
+
+// The axis of the weights that becomes the result's last.
+int filter_axis(const Rewriter& r, const Node& linear) {
+  const auto* matmul = linear.op.as<ir::MatMul>();
+  return matmul == nullptr ? 0 : r[linear.input(1)].rank() - (matmul->transpose_b ? 2 : 1);
+}
+
+// The node with weights whose result only the step reads, directly or through a reshape that keeps the step's axis.
+const Node* linear_before(const Rewriter& r, const Step& step) {
+  if (step.axis < -1) return nullptr;
+  const Node* node = r.private_producer(step.x);
+  if (op_of<ir::Reshape>(node) == nullptr) return has_weights(r, node) ? node : nullptr;
+  const Node* linear = r.private_producer(node->input(0));
+  if (!has_weights(r, linear)) return nullptr;
+  return step.axis == Step::kNoAxis || r[linear->output()].dims().back().is(r[step.x].dims().back()) ? linear : nullptr;
 }
 
 // The steps that end in `last` and that nothing else reads, in order. More than three would have been collapsed.
@@ -75,27 +87,39 @@ std::vector<Step> chain_of(const Rewriter& r, const Step& last) {
 // linear(x, w, b) + c -> linear(x, w, b + c)
 ValueId fold_affine_into_weights(Rewriter& r, const Node& node) {
   const std::optional<Step> step = step_of(r, &node);
-  const Node* linear = step && step->axis >= -1 ? r.private_producer(step->x) : nullptr;
-  const std::optional<int> axis = linear != nullptr ? filter_axis(r, *linear) : std::nullopt;
-  if (!step || !axis) return kNoValue;
+  if (!step) return kNoValue;
+  const Node* linear = linear_before(r, *step);
+  if (linear == nullptr) return kNoValue;
   ValueIds inputs = linear->inputs;
   inputs.resize(std::max<size_t>(inputs.size(), 3), kNoValue);
-  const Value& weights = r[inputs[1]];
   ValueId& bias = inputs[2];
-  if (!weights.constant || (bias != kNoValue && !r[bias].constant) || !is_finite(r, step->c, step->kind)) {
-    return kNoValue;
-  }
+  if ((bias != kNoValue && !r[bias].constant) || !is_finite(r, step->c, step->kind)) return kNoValue;
 
+  const ir::TensorType& weights = r[inputs[1]].type;
+  const int axis = filter_axis(r, *linear);
   const int64_t count = r[step->c].type.size();
   if (step->scales()) {
-    Shape along_filters = Shape::filled(weights.rank() - *axis, 1);
+    Shape along_filters = Shape::filled(weights.rank() - axis, 1);
     along_filters[0] = count;
     inputs[1] = r.add(Binary{step->kind}, {inputs[1], r.reshape(step->c, along_filters)});
   } else if (bias == kNoValue) {
-    bias = r.add(ir::Broadcast{}, {r.scalar(weights.dtype(), 0), r.integers(Shape{weights.dims()[*axis].number()})});
+    bias = r.add(ir::Broadcast{}, {r.scalar(weights.dtype, 0), r.integers(Shape{weights.shape()[axis]})});
   }
   if (bias != kNoValue) bias = r.add(Binary{step->kind}, {bias, r.reshape(step->c, {count})});
-  return r.add_instead_of(*linear, linear->op, inputs);
+  const ValueId folded = r.add_instead_of(*linear, linear->op, inputs);
+  const Node& last = *r.producer(step->x);
+  return &last == linear ? folded : r.add_instead_of(last, last.op, {folded, last.input(1)});
+}
+
+// linear(x * c, w, b) -> linear(x, w * c, b), for one number c. A shift can't follow: padding isn't shifted.
+ValueId fold_input_scale_into_weights(Rewriter& r, const Node& node) {
+  if (!has_weights(r, &node)) return kNoValue;
+  const std::optional<Step> step = step_of(r, r.private_producer(node.input(0)));
+  if (!step || !step->scales() || step->axis != Step::kNoAxis || !is_finite(r, step->c, step->kind)) return kNoValue;
+  ValueIds inputs = node.inputs;
+  inputs[0] = step->x;
+  inputs[1] = r.add(Binary{step->kind}, {inputs[1], r.reshape(step->c, {})});
+  return r.add(node.op, inputs);
 }
 
 // Any steps -> x * scale + shift, where that is fewer. (x - mean) / deviation stays: it is the more precise.

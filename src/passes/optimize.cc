@@ -10,16 +10,22 @@ namespace {
 constexpr int kMaxRounds = 8;
 
 // Where several apply, the first wins.
-constexpr std::array<Rule, 11> kRules = {
-    put_constant_second,  remove_identity, simplify_reshape, drop_unchanged_resize_axes, fold_padding,
-    global_pool_to_mean,  binary_to_unary, merge_clamps,     recognize_hard_sigmoid,     recognize_gated_activation,
-    collapse_affine_steps};
+constexpr std::array kRules = {
+    put_constant_second,   remove_identity, simplify_reshape, drop_unchanged_resize_axes, fold_padding,
+    global_pool_to_mean,   binary_to_unary, merge_clamps,     recognize_hard_sigmoid,     recognize_gated_activation,
+    collapse_affine_steps,
+};
+constexpr std::array kWeightRules = {fold_affine_into_weights, fold_input_scale_into_weights};
 
 ValueId apply_first_rule(Rewriter& r, const Node& node, Weights weights) {
-  for (const Rule rule : kRules) {
-    if (const ValueId result = rule(r, node); result != kNoValue) return result;
-  }
-  return weights == Weights::kRewrite ? fold_affine_into_weights(r, node) : kNoValue;
+  const auto first_of = [&](std::span<const Rule> rules) {
+    for (const Rule rule : rules) {
+      if (const ValueId result = rule(r, node); result != kNoValue) return result;
+    }
+    return kNoValue;
+  };
+  const ValueId result = first_of(kRules);
+  return result == kNoValue && weights == Weights::kRewrite ? first_of(kWeightRules) : result;
 }
 
 // One sweep that folds constants and applies the rules to each node, and again to the node that a rule makes of it.

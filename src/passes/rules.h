@@ -26,6 +26,7 @@ ValueId recognize_gated_activation(Rewriter& r, const Node& node);
 
 // fold_affine.cc
 ValueId fold_affine_into_weights(Rewriter& r, const Node& node);
+ValueId fold_input_scale_into_weights(Rewriter& r, const Node& node);
 ValueId collapse_affine_steps(Rewriter& r, const Node& node);
 
 // fold_padding.cc

@@ -149,16 +149,17 @@ ValueId put_constant_second(Rewriter& r, const Node& node) {
   return r.add(node.op, {node.input(1), node.input(0)});
 }
 
-// average_pool(x) with one window that is the whole image -> mean(x, spatial axes)
+// average_pool(x) with one window that counts the whole image and nothing else -> mean(x, spatial axes)
 ValueId global_pool_to_mean(Rewriter& r, const Node& node) {
   const auto* pool = node.op.as<ir::Pool>();
   if (pool == nullptr || pool->kind != ir::Pool::Kind::kAverage) return kNoValue;
   Shape axes;
   for (int axis = 0; axis < pool->taps.rank(); ++axis) {
-    const int64_t taps = pool->taps[axis];
-    if (!r[node.input(0)].dims()[axis + 1].is(taps)) return kNoValue;
-    const ir::WindowAxis window = pool->window.resolve(axis, taps, taps);
-    if (window.output != 1 || window.extent() != taps || window.pad_before != 0) return kNoValue;
+    const Dim& size = r[node.input(0)].dims()[axis + 1];
+    if (!size.is_number() || size.is(0)) return kNoValue;
+    const ir::WindowAxis window = pool->window.resolve(axis, size.number(), pool->taps[axis]);
+    const bool covers_image = window.extent() == window.taps && window.taps - window.pad_before >= window.input;
+    if (window.output != 1 || !covers_image || pool->counted_taps(window, 0) != window.input) return kNoValue;
     axes.push_back(axis + 1);
   }
   return r.add(ir::Reduce{ir::Reduce::Kind::kMean}, {node.input(0), r.integers(axes)});

@@ -94,7 +94,7 @@ class Sinker {
   ValueId carry_aligned(const Node& node, size_t count) {
     const std::span operands(node.inputs.data(), count);
     if (std::ranges::none_of(operands, [&](ValueId id) { return is_pending(id); })) return kNoValue;
-    const Shape order = cheapest_order(operands, node.output());
+    const Shape order = cheapest_order(node, operands);
     if (is_identity(order)) return kNoValue;
     ValueIds inputs = operands_in_own_order(node, count);
     for (size_t i = 0; i < count; ++i) {
@@ -108,8 +108,10 @@ class Sinker {
 
   // The result's own order, a wanted one, or one in which an operand is held. On a tie a transpose still sinks, unless
   // that might make two of it: each operator that it passes can be fused with the one before.
-  Shape cheapest_order(std::span<const ValueId> operands, ValueId result) {
+  Shape cheapest_order(const Node& node, std::span<const ValueId> operands) {
     constexpr size_t kMaxCandidates = 8;
+    const ValueId result = node.output();
+    const auto* softmax = node.op.as<ir::Softmax>();
     std::vector<Shape> candidates = wanted_[result].orders;
     candidates.insert(candidates.begin(), own_order(result));
     for (const ValueId id : operands) {
@@ -118,7 +120,7 @@ class Sinker {
     }
     const auto rating = [&](const Shape& order) {
       double cost = 0;
-      bool sinks = true;
+      bool sinks = softmax == nullptr || softmax->axis == order.back();  // It is fastest along the last axis.
       for (const ValueId id : operands) {
         cost += conversion_cost(id, order);
         sinks = sinks && (is_adaptable(id) || (order_of(id) == order && !r_.is_shared(r_.mapped(id))));

@@ -43,6 +43,19 @@ TEST_F(FoldAffine, IntoEveryKindOfWeights) {
   }
 }
 
+TEST_F(FoldAffine, ThroughAReshapeThatKeepsTheChannels) {
+  const auto shifted = [&](const Shape& shape) {
+    return optimized(binary(b, kAdd, reshape(b, conv(input({batch, 2, 4, 3})), shape), weights({shape.back()})));
+  };
+  EXPECT_THAT(shifted({-1, 4}), ElementsAre("conv", "reshape"));
+  EXPECT_THAT(shifted({-1, 8}), ElementsAre("conv", "reshape", "add"));
+}
+
+TEST_F(FoldAffine, AScaleOfTheInputButNoShift) {
+  EXPECT_THAT(optimized(conv(with(kDiv, input({1, 2, 2, 3}), 255))), ElementsAre("conv"));
+  EXPECT_THAT(optimized(conv(with(kSub, input({1, 2, 2, 3}), 127))), ElementsAre("sub", "conv"));
+}
+
 TEST_F(FoldAffine, NotWhereTheAnswerWouldChange) {
   const auto image = [&](int64_t filters) { return conv(input({1, 4, 4, 3}), filters); };
   const ValueId shared = image(4);

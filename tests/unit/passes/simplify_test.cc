@@ -65,6 +65,8 @@ TEST_F(Simplify, TurnsAPoolOverTheWholeImageIntoAMean) {
   EXPECT_THAT(pool(Pool::Kind::kAverage, {}), ElementsAre("reduce_mean"));
   EXPECT_NE(pool(Pool::Kind::kAverage, {.strides = {3, 5}, .pads_before = {1, 1}})[0], "reduce_mean");
   EXPECT_NE(pool(Pool::Kind::kAverage, {.padding = Padding::kSameUpper})[0], "reduce_mean");
+  const Pool overhanging{Pool::Kind::kAverage, {4, 6}, {.pads_after = {1, 1}}};
+  EXPECT_THAT(optimized(b.add(overhanging, {input({1, 3, 5, 2})})), ElementsAre("reduce_mean"));
   EXPECT_NE(pool(Pool::Kind::kMax, {})[0], "reduce_mean");
 }
 

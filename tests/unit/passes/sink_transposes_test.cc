@@ -100,6 +100,11 @@ TEST_F(SinkTransposes, IntoTheSecondFactorOfAProduct) {
   EXPECT_THAT(optimized(b.add(MatMul{}, {x, swap_last_axes(b, x)})), ElementsAre("matmul transpose_b"));
 }
 
+TEST_F(SinkTransposes, ASoftmaxKeepsTheLastAxisIfThatCostsNothing) {
+  EXPECT_THAT(optimized(b.add(Softmax{3}, {features()})), ElementsAre("conv", kToFirst, "softmax axis=3"));
+  EXPECT_THAT(optimized(b.add(Softmax{1}, {features()})), ElementsAre("conv", "softmax axis=3", kToFirst));
+}
+
 TEST_F(SinkTransposes, MovingOnlyAxesOfOneIsAReshape) {
   EXPECT_THAT(optimized(to_channels_last(b, input({batch, 1, 5, 7}))), ElementsAre("reshape"));
   EXPECT_THAT(optimized(to_channels_last(b, input({1, batch, 5, 7}))), ElementsAre(kToLast));
