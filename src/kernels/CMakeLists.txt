@@ -1,4 +1,9 @@
 tercel_layer(kernels USES base SOURCES
+  binary.cc
+  cast.cc
+  lrn.cc
+  reduce.cc
+  softmax.cc
   target.cc
   unary.cc
 )

@@ -1,6 +1,12 @@
 tercel_layer(runtime USES kernels passes plan SOURCES
   binding.cc executor.cc memory_map.cc program.cc weight_cache.cc workers.cc
+  steps/binary.cc
   steps/binders.cc
+  steps/cast.cc
+  steps/lrn.cc
+  steps/reduce.cc
   steps/reference.cc
+  steps/softmax.cc
+  steps/unary.cc
 )
 target_link_libraries(tercel_runtime PRIVATE tercel_dep::pthreadpool Threads::Threads)

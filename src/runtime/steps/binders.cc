@@ -16,6 +16,14 @@ bool bind_reshape(Binding& binding) {
 // Where two suit a group, the more special one comes first.
 constexpr Binder kBinders[] = {
     bind_reshape,
+    bind_unary,
+    bind_binary,
+    bind_select,
+    bind_cast,
+    bind_softmax,
+    bind_reduce,
+    bind_arg_reduce,
+    bind_lrn,
 };
 
 }  // namespace

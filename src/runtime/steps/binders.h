@@ -11,9 +11,17 @@ bool bind_fast_kernel(Binding& binding);
 // For any group of one node.
 void bind_reference_kernel(Binding& binding);
 
+bool bind_arg_reduce(Binding& binding);
+bool bind_binary(Binding& binding);
+bool bind_cast(Binding& binding);
 bool bind_conv(Binding& binding);
 bool bind_conv_transpose(Binding& binding);
 bool bind_depthwise(Binding& binding);
+bool bind_lrn(Binding& binding);
 bool bind_matmul(Binding& binding);
+bool bind_reduce(Binding& binding);
+bool bind_select(Binding& binding);
+bool bind_softmax(Binding& binding);
+bool bind_unary(Binding& binding);
 
 }  // namespace tercel::runtime

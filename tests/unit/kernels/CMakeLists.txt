@@ -1,3 +1,9 @@
 tercel_unit_test(kernels EACH_TARGET USES tercel_runtime SOURCES
+  binary_test.cc
+  cast_test.cc
+  lrn_test.cc
+  reduce_test.cc
+  softmax_test.cc
   trial.cc
+  unary_test.cc
 )

@@ -1,0 +1,57 @@
+#include <cmath>
+
+#include "unit/kernels/trial.h"
+#include "unit/kernels/wide_floats.h"
+
+namespace tercel::test {
+namespace {
+
+using enum ir::Reduce::Kind;
+
+// Shifted, so that sums don't cancel and the error is relative to their size.
+ir::ValueId positive_input(Trial& t, const Shape& shape, int specials) {
+  Tensor x = wide_floats(t.random, shape, 1, specials);
+  for (float& value : std::span(static_cast<float*>(x.mutable_data()), x.size())) value += 1;
+  return t.input(x);
+}
+
+TEST(Reduce, AnyAxes) {
+  for (int seed = 0; seed < 300; ++seed) {
+    Trial t(seed);
+    Shape shape = {t.random.between(1, 4), t.random.between(1, 7), t.random.between(1, 7), t.random.between(1, 90)};
+    Shape axes = {t.random.between(0, 3)};
+    shape[axes[0]] += 1;
+    for (int64_t more = t.random.between(0, 2); more > 0; --more) axes.push_back(t.random.between(-4, 3));
+    const ir::ValueId x = t.input(wide_floats(t.random, shape, 1, seed % 2 * 3));
+    const ir::Reduce op = {t.random.pick({kSum, kMean, kMax, kMin})};
+    ASSERT_TRUE(t.matches(t.b.add(op, {x, t.b.integers(axes)}), op.describe(), op.kind >= kMax ? 0 : 1e-5));
+  }
+}
+
+TEST(Reduce, LongLinesStayAccurate) {
+  int seed = 0;
+  for (const Shape& shape : {Shape{1, 400'001, 1}, Shape{1, 100'000, 1}, Shape{9, 9001, 1}, Shape{2, 20'000, 3},
+                             Shape{1, 30'001, 2}, Shape{1, 3136, 40}, Shape{2, 199, 333}}) {
+    for (const auto kind : {kMean, kMax}) {
+      Trial t(++seed);
+      const ir::ValueId x = positive_input(t, shape, kind == kMax ? 2 : 0);
+      ASSERT_TRUE(t.matches(t.b.add(ir::Reduce{kind}, {x, t.b.integers({1})}), "reduce", 1e-6));
+    }
+  }
+}
+
+TEST(ArgReduce, FindsTheFirstOrLastOfEquals) {
+  for (int seed = 0; seed < 300; ++seed) {
+    Trial t(seed);
+    const Shape shape = {seed % 50 == 0 ? 999 : 4, t.random.between(1, seed % 2 == 0 ? 200 : 20)};
+    Tensor x = wide_floats(t.random, shape, t.random.pick({1.0F, 20.0F}), seed % 3 * 3);
+    const float offset = t.random.pick({-30.0F, 0.0F, 30.0F});
+    for (float& value : std::span(static_cast<float*>(x.mutable_data()), x.size())) value = std::round(value) + offset;
+    const ir::ArgReduce op = {t.random.pick({ir::ArgReduce::Kind::kMax, ir::ArgReduce::Kind::kMin}), 1,
+                              t.random.coin()};
+    ASSERT_TRUE(t.matches(t.b.add(op, {t.input(x)}), op.describe()));
+  }
+}
+
+}  // namespace
+}  // namespace tercel::test
