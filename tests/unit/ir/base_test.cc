@@ -104,15 +104,15 @@ TEST(Convert, AllButZeroIsTrue) {
 TEST(Sizes, OverflowIsAnError) {
   EXPECT_EQ(checked_add(INT64_MAX - 1, 1), INT64_MAX);
   EXPECT_EQ(checked_mul(INT64_MIN / 2, 2), INT64_MIN);
-  EXPECT_THAT([] { checked_add(INT64_MAX, 1); }, Fails("overflows", ErrorKind::kLimitExceeded));
-  EXPECT_THAT([] { checked_mul(INT64_MIN, -1); }, Fails("overflows", ErrorKind::kLimitExceeded));
+  EXPECT_THAT([] { checked_add(INT64_MAX, 1); }, fails("overflows", ErrorKind::kLimitExceeded));
+  EXPECT_THAT([] { checked_mul(INT64_MIN, -1); }, fails("overflows", ErrorKind::kLimitExceeded));
   EXPECT_EQ(divide_up(INT64_MAX, 2), int64_t{1} << 62);
 }
 
 TEST(Sizes, TheLimitBindsEmptyTensorsToo) {
   EXPECT_EQ(element_count({kMaxElements, 0}), 0);
-  EXPECT_THAT([] { element_count({kMaxElements, 0, 2}); }, Fails("2^40", ErrorKind::kLimitExceeded));
-  EXPECT_THAT([] { element_count({-1, -1}); }, Fails("negative size"));
+  EXPECT_THAT([] { element_count({kMaxElements, 0, 2}); }, fails("2^40", ErrorKind::kLimitExceeded));
+  EXPECT_THAT([] { element_count({-1, -1}); }, fails("negative size"));
 }
 
 TEST(Printable, KeepsText) { EXPECT_EQ(printable("conv/é 層 😀"), "conv/é 層 😀"); }

@@ -52,7 +52,7 @@ TEST(Validator, AcceptsWhatABuilderMakes) { EXPECT_NO_THROW(validate(sample_grap
 void expect_refusal(void (*damage)(Graph&), const std::string& words) {
   Graph graph = sample_graph();
   damage(graph);
-  EXPECT_THAT([&] { validate(graph); }, Fails(words));
+  EXPECT_THAT([&] { validate(graph); }, fails(words));
 }
 
 TEST(Validator, RefusesBrokenLinks) {

@@ -86,12 +86,12 @@ TEST_F(Inference, OnlySmallResultsAreComputed) {
   const auto filled = [&](int64_t size) { return b.add(Broadcast{}, {b.integers({1}), b.integers({size})}); };
   EXPECT_TRUE(b[filled(kMaxTrackedElements)].known);
   EXPECT_FALSE(b[filled(kMaxTrackedElements + 1)].known);
-  EXPECT_THAT([&] { filled(kMaxElements + 1); }, Fails("2^40", ErrorKind::kLimitExceeded));
+  EXPECT_THAT([&] { filled(kMaxElements + 1); }, fails("2^40", ErrorKind::kLimitExceeded));
 }
 
 TEST_F(Inference, ARankMustBeKnown) {
   const ValueIds operands = {input({4}), input({n}, DType::kInt64)};
-  EXPECT_THAT([&] { b.add(Reshape{}, operands); }, Fails("fixed length", ErrorKind::kUnsupported));
+  EXPECT_THAT([&] { b.add(Reshape{}, operands); }, fails("fixed length", ErrorKind::kUnsupported));
 }
 
 }  // namespace
