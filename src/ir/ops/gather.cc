@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/check.h"
+#include "ir/ops/indexing.h"
 
 namespace tercel::ir {
 namespace {
@@ -15,13 +16,6 @@ void check_indices(const Operands& in, int batch_dims) {
     batches_agree = in[0].dims()[axis].may_be(in[1].dims()[axis]);
   require(batches_agree, "the shapes ", in[0].dims(), " and ", in[1].dims(), " don't share ", batch_dims,
           " batch axes");
-}
-
-int64_t checked_index(int64_t index, int64_t size) {
-  if (index < -size || index >= size) {
-    fail(ErrorKind::kInvalidInput, "the index ", index, " is out of range for a size of ", size);
-  }
-  return index < 0 ? index + size : index;
 }
 
 std::string batch_text(int batch_dims) { return batch_dims == 0 ? "" : text(" batch_dims=", batch_dims); }

@@ -5,6 +5,7 @@
 
 #include "base/check.h"
 #include "base/strided.h"
+#include "ir/ops/indexing.h"
 
 namespace tercel::ir {
 namespace {
@@ -27,21 +28,6 @@ Dim slice_length(const Dim& size, const Dim& start, const Dim& end, const Dim& g
   const int64_t distance =
       slice_bound(end.number(), size.number(), step) - slice_bound(start.number(), size.number(), step);
   return divide_up(std::max<int64_t>(step > 0 ? distance : -distance, 0), std::abs(step));
-}
-
-// The index in [0, size) that fills `index`, or -1 for the constant.
-int64_t pad_source(Pad::Mode mode, int64_t index, int64_t size) {
-  if (index >= 0 && index < size) return index;
-  const auto wrapped = [&](int64_t period) { return (index % period + period) % period; };
-  switch (mode) {
-    using enum Pad::Mode;
-    case kConstant: return -1;
-    case kEdge: return index < 0 ? 0 : size - 1;
-    case kReflect: return size == 1 ? 0 : std::min(wrapped(2 * size - 2), 2 * size - 2 - wrapped(2 * size - 2));
-    case kSymmetric: return std::min(wrapped(2 * size), 2 * size - 1 - wrapped(2 * size));
-    case kWrap: return wrapped(size);
-  }
-  return -1;
 }
 
 }  // namespace
