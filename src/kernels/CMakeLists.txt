@@ -1,10 +1,14 @@
 tercel_layer(kernels USES base SOURCES
   binary.cc
   cast.cc
+  copy.cc
   lrn.cc
+  pool.cc
   reduce.cc
+  resize.cc
   softmax.cc
   target.cc
+  transpose.cc
   unary.cc
 )
 target_link_libraries(tercel_kernels PRIVATE hwy::hwy)

@@ -3,10 +3,16 @@ tercel_layer(runtime USES kernels passes plan SOURCES
   steps/binary.cc
   steps/binders.cc
   steps/cast.cc
+  steps/gather.cc
   steps/lrn.cc
+  steps/movement.cc
+  steps/moves.cc
+  steps/pool.cc
   steps/reduce.cc
   steps/reference.cc
+  steps/resize.cc
   steps/softmax.cc
+  steps/transpose.cc
   steps/unary.cc
 )
 target_link_libraries(tercel_runtime PRIVATE tercel_dep::pthreadpool Threads::Threads)

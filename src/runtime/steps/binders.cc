@@ -16,6 +16,14 @@ bool bind_reshape(Binding& binding) {
 // Where two suit a group, the more special one comes first.
 constexpr Binder kBinders[] = {
     bind_reshape,
+    bind_slice,
+    bind_broadcast,
+    bind_concat,
+    bind_pad,
+    bind_gather,
+    bind_transpose,
+    bind_pool,
+    bind_resize,
     bind_unary,
     bind_binary,
     bind_select,

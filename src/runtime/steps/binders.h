@@ -13,15 +13,23 @@ void bind_reference_kernel(Binding& binding);
 
 bool bind_arg_reduce(Binding& binding);
 bool bind_binary(Binding& binding);
+bool bind_broadcast(Binding& binding);
 bool bind_cast(Binding& binding);
+bool bind_concat(Binding& binding);
 bool bind_conv(Binding& binding);
 bool bind_conv_transpose(Binding& binding);
 bool bind_depthwise(Binding& binding);
+bool bind_gather(Binding& binding);
 bool bind_lrn(Binding& binding);
 bool bind_matmul(Binding& binding);
+bool bind_pad(Binding& binding);
+bool bind_pool(Binding& binding);
 bool bind_reduce(Binding& binding);
+bool bind_resize(Binding& binding);
 bool bind_select(Binding& binding);
+bool bind_slice(Binding& binding);
 bool bind_softmax(Binding& binding);
+bool bind_transpose(Binding& binding);
 bool bind_unary(Binding& binding);
 
 }  // namespace tercel::runtime
