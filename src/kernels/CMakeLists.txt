@@ -7,6 +7,9 @@ tercel_layer(kernels USES base SOURCES
   reduce.cc
   resize.cc
   softmax.cc
+  accumulate.cc
+  depthwise.cc
+  gemm.cc
   target.cc
   transpose.cc
   unary.cc

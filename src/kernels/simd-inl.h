@@ -26,6 +26,26 @@ using Floats = hn::Vec<FloatTag>;
 constexpr FloatTag kFloats;
 constexpr int64_t kLanes = hn::MaxLanes(kFloats);
 constexpr int kRegisters = HWY_ARCH_X86 && HWY_TARGET != HWY_AVX3 ? 16 : 32;
+// Whether a part of a vector is loaded and stored as cheaply as a whole one.
+constexpr bool kHasMaskedMoves = HWY_TARGET == HWY_AVX3;
+
+// Pins a vector to a register. Without it GCC loads an operand again for each use, or copies sums back and forth.
+template <class V>
+HWY_INLINE V in_register(V v) {
+#if HWY_ARCH_X86
+  asm("" : "+v"(v.raw));
+#else
+  asm("" : "+w"(v.raw));
+#endif
+  return v;
+}
+
+// Hides a number from the optimiser, which would otherwise precompute more of what follows from it than registers hold.
+template <class T>
+HWY_INLINE T opaque(T value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
 
 template <class T>
 HWY_INLINE auto splat(T value) {

@@ -9,6 +9,17 @@ tercel_layer(runtime USES kernels passes plan SOURCES
   steps/moves.cc
   steps/pool.cc
   steps/reduce.cc
+  steps/conv.cc
+  steps/conv_transpose.cc
+  steps/depthwise.cc
+  steps/depthwise_lines.cc
+  steps/epilogue.cc
+  steps/float_product.cc
+  steps/matmul.cc
+  steps/matmul_shape.cc
+  steps/tiling.cc
+  steps/weights.cc
+  steps/windows.cc
   steps/reference.cc
   steps/resize.cc
   steps/softmax.cc

@@ -15,6 +15,10 @@ bool bind_reshape(Binding& binding) {
 
 // Where two suit a group, the more special one comes first.
 constexpr Binder kBinders[] = {
+    bind_depthwise,
+    bind_conv,
+    bind_conv_transpose,
+    bind_matmul,
     bind_reshape,
     bind_slice,
     bind_broadcast,

@@ -1,0 +1,140 @@
+#include "kernels/depthwise.h"
+
+#include <algorithm>
+
+#define HWY_TARGET_INCLUDE "kernels/depthwise.cc"
+#include "kernels/each_target.h"
+#include "kernels/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tercel::kernels::HWY_NAMESPACE {
+namespace {
+
+// Neighbouring results that are computed together, for one vector of channels.
+constexpr int kPixels = 8;
+
+// The input columns under a tile's taps, counted from that of its first tap. Only [begin, end) are in the image and
+// needed. Padding is skipped by branches, which repeat for every line of taps and vector of channels.
+struct Columns {
+  int64_t begin;
+  int64_t end;
+};
+
+// Adds one line of taps of any size.
+struct AnyTaps {
+  int64_t taps;
+  int64_t stride;
+  int64_t dilation;
+  int64_t pixel_stride;
+  Columns columns;
+
+  AnyTaps(const DepthwiseShape& shape, Columns inside)
+      : taps(shape.taps_wide),
+        stride(shape.stride),
+        dilation(shape.dilation),
+        pixel_stride(shape.input_pixel_stride),
+        columns(inside) {}
+
+  template <class Access>
+  HWY_INLINE void add(Floats (&sums)[kPixels], const float* x, const float* weights, Access access) const {
+    const auto span = static_cast<uint64_t>(columns.end - columns.begin);
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      const Floats weight = hn::Load(kFloats, weights + tap * kLanes);
+      int64_t column = tap * dilation - columns.begin;
+      unrolled<kPixels>([&](auto p) TERCEL_LAMBDA {
+        if (static_cast<uint64_t>(column) < span) sums[p] = hn::MulAdd(access.load(x + column * pixel_stride), weight, sums[p]);
+        column += stride;
+      });
+    }
+  }
+};
+
+// The same for the common sizes. Each input is loaded once, for all the results that it belongs to.
+template <int kTaps, int kStride>
+struct FixedTaps {
+  static constexpr int kColumns = (kPixels - 1) * kStride + kTaps;
+
+  int64_t pixel_stride;
+  uint32_t present = 0;  // A bit for each column.
+
+  FixedTaps(const DepthwiseShape& shape, Columns inside) : pixel_stride(shape.input_pixel_stride) {
+    if (inside.begin < inside.end) present = (1U << inside.end) - (1U << inside.begin);
+  }
+
+  template <class Access>
+  HWY_INLINE void add(Floats (&sums)[kPixels], const float* x, const float* weights, Access access) const {
+    Floats weight[kTaps];
+    unrolled<kTaps>([&](auto tap) TERCEL_LAMBDA { weight[tap] = hn::Load(kFloats, weights + tap * kLanes); });
+    const uint32_t columns = opaque(present);
+    unrolled<kColumns>([&](auto column) TERCEL_LAMBDA {
+      if (HWY_UNLIKELY((columns >> column & 1) == 0)) return;
+      const Floats input = in_register(access.load(x));
+      x += pixel_stride;
+      unrolled<kPixels>([&](auto p) TERCEL_LAMBDA {
+        constexpr int kTap = column - p * kStride;
+        if constexpr (kTap >= 0 && kTap < kTaps) sums[p] = hn::MulAdd(input, weight[kTap], sums[p]);
+      });
+    });
+  }
+};
+
+template <class Taps>
+void convolve_line(const DepthwiseShape& line_shape, const DepthwiseLine& line_operands) {
+  // Copies, which the compiler knows that no store changes.
+  const DepthwiseShape shape = line_shape;
+  const DepthwiseLine line = line_operands;
+  const int64_t weights_per_channel = 1 + shape.taps_high * shape.taps_wide;
+  const Floats low = splat(line.low);
+  const Floats high = splat(line.high);
+
+  for (int64_t first = 0; first < shape.output_width; first += kPixels) {
+    const int64_t pixels = std::min<int64_t>(kPixels, shape.output_width - first);
+    const int64_t start = first * shape.stride - shape.pad_left;
+    const int64_t reach = (pixels - 1) * shape.stride + (shape.taps_wide - 1) * shape.dilation + 1;
+    const int64_t begin = std::max<int64_t>(-start, 0);
+    const Taps taps(shape, {begin, std::max(begin, std::min(reach, shape.input_width - start))});
+
+    for_each_vector(shape.channels, [&](int64_t channel, auto access) TERCEL_LAMBDA {
+      const float* weights = line.weights + channel * weights_per_channel;
+      Floats sums[kPixels];
+      unrolled<kPixels>([&](auto p) TERCEL_LAMBDA { sums[p] = hn::Load(kFloats, weights); });
+
+      const float* x = line.x + (start + begin) * shape.input_pixel_stride + channel;
+      weights += (1 + line.first_tap_line * shape.taps_wide) * kLanes;
+      for (int64_t left = line.tap_lines; left > 0; --left) {
+        taps.add(sums, x, weights, access);
+        x += shape.tap_line_stride;
+        weights += shape.taps_wide * kLanes;
+      }
+
+      int64_t offset = first * shape.output_pixel_stride + channel;
+      unrolled<kPixels>([&](auto p) TERCEL_LAMBDA {
+        if (HWY_UNLIKELY(p >= pixels)) return;
+        if (line.addend != nullptr) sums[p] = hn::Add(sums[p], access.load(line.addend + offset));
+        access.store(clamp(sums[p], low, high), line.y + offset);
+        offset = opaque(offset + shape.output_pixel_stride);
+      });
+    });
+  }
+}
+
+DepthwiseKernel choose(const DepthwiseShape& shape) {
+  const auto is = [&](int64_t taps, int64_t stride) {
+    return shape.taps_wide == taps && shape.stride == stride && shape.dilation == 1;
+  };
+  if (is(3, 1)) return convolve_line<FixedTaps<3, 1>>;
+  if (is(3, 2)) return convolve_line<FixedTaps<3, 2>>;
+  if (is(5, 1)) return convolve_line<FixedTaps<5, 1>>;
+  if (is(5, 2)) return convolve_line<FixedTaps<5, 2>>;
+  return convolve_line<AnyTaps>;
+}
+
+}  // namespace
+}  // namespace tercel::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tercel::kernels {
+DepthwiseKernel depthwise_kernel(const DepthwiseShape& shape) { return TERCEL_DISPATCH(choose(shape)); }
+}  // namespace tercel::kernels
+#endif

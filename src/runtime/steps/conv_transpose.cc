@@ -1,0 +1,112 @@
+// A transposed convolution is a matrix product that gives every tap of every input pixel, and then a sum of the taps
+// that fall on each result.
+#include <algorithm>
+
+#include "base/check.h"
+#include "ir/ops/linear.h"
+#include "kernels/accumulate.h"
+#include "runtime/steps/binders.h"
+#include "runtime/steps/float_product.h"
+#include "runtime/steps/tiling.h"
+#include "runtime/steps/windows.h"
+
+namespace tercel::runtime {
+namespace {
+
+// `mirror` is the convolution that leads from the result back to the input.
+Slot bind_tap_products(Binding& binding, const ConvShape& mirror) {
+  const int64_t pixels = mirror.output_pixels();
+  const int64_t channels = mirror.output_channels;
+  const int64_t taps = mirror.taps();
+  const int64_t per_group = mirror.input_channels / mirror.groups;
+  const int64_t columns = taps * mirror.input_channels;
+  const kernels::Run row{0, channels / mirror.groups};
+  const FloatProduct product({&row, 1}, columns, {}, mirror.groups, row.length);
+  const Tiling tiling(binding, {.lines = pixels,
+                                .panels = product.panels(),
+                                .input_bytes_per_line = 4 * channels,
+                                .output_bytes_per_line = 4 * columns,
+                                .weight_bytes = 4 * product.packed_size(),
+                                .nanoseconds = product.nanoseconds(pixels)});
+
+  // Columns are ordered by group, tap and channel.
+  const auto column_start = [=](int64_t column) {
+    const int64_t channel = column / (taps * per_group) * per_group + column % per_group;
+    return (channel * taps + column / per_group % taps) * row.length;
+  };
+  const Slot weights = bind_weights(binding, product.layout({.name = "taps", .column_start = column_start, .with_bias = false}));
+  const Slot x = binding.operand_slot(0);
+  const Slot products = binding.temporary(4 * element_count({pixels, columns}));
+  binding.emit({"conv_transpose " + to_text(mirror), tiling.tasks(), 0, [=](const Task& task) {
+    tiling.for_each_block(task, [&](int64_t /*image*/, Interval rows, Interval panels) {
+      product.multiply(kernels::dense_rows(task.at<float>(x) + rows.begin * channels, rows.size(), channels),
+                       task.at<float>(weights), panels, task.at<float>(products) + rows.begin * columns, nullptr);
+    });
+  }});
+  return products;
+}
+
+// Adds to line `y` of a result the taps that fall on it, from the products of its image.
+void add_taps(const ConvShape& mirror, kernels::AccumulateKernel accumulate, const float* products, int64_t y, float* line) {
+  const ir::WindowAxis& vertical = mirror.vertical;
+  const ir::WindowAxis& horizontal = mirror.horizontal;
+  const int64_t channels = mirror.input_channels;
+  const int64_t per_group = channels / mirror.groups;
+  const int64_t columns = mirror.taps() * channels;
+  for (int64_t tap_y = 0; tap_y < vertical.taps; ++tap_y) {
+    const int64_t distance = y - vertical.source(0, tap_y);
+    const int64_t source_y = distance / vertical.stride;
+    if (distance < 0 || distance % vertical.stride != 0 || source_y >= vertical.output) continue;
+    for (int64_t tap_x = 0; tap_x < horizontal.taps; ++tap_x) {
+      const auto sources_before = [&](int64_t x) {
+        return std::min(divide_up(std::max<int64_t>(x - horizontal.source(0, tap_x), 0), horizontal.stride), horizontal.output);
+      };
+      const Interval sources{sources_before(0), sources_before(horizontal.input)};
+      for (int64_t group = 0; group < mirror.groups && sources.size() > 0; ++group) {
+        const int64_t column = (group * mirror.taps() + tap_y * horizontal.taps + tap_x) * per_group;
+        accumulate(products + (source_y * horizontal.output + sources.begin) * columns + column, columns,
+                   line + horizontal.source(sources.begin, tap_x) * channels + group * per_group,
+                   horizontal.stride * channels, sources.size(), per_group);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+bool bind_conv_transpose(Binding& binding) {
+  const auto* const op = binding.head().op.as<ir::ConvTranspose>();
+  const std::optional<Activation> activation = Activation::of(binding.group());
+  if (op == nullptr || !activation || binding.result().dtype() != DType::kFloat32) return false;
+  const Shape x = binding.operand(0).type.shape();
+  const Shape result = binding.result().type.shape();
+  if (x.rank() > 4 || element_count(x) == 0) return false;
+
+  const ir::WindowAxes axes = op->resolve(x, binding.operand(1).type.shape(), result);
+  const ConvShape mirror{x[0], axes[0], axes[1], result.back(), x.back(), op->groups};
+  const Slot products = bind_tap_products(binding, mirror);
+  const Slot bias = binding.operand_slot(2);
+  const Slot residual = binding.slot_of(binding.group().residual);
+  const Slot y = binding.result_slot();
+  const int64_t lines = mirror.batch * mirror.vertical.input;
+  const int64_t products_per_image = mirror.output_pixels() / mirror.batch * mirror.taps() * mirror.input_channels;
+  const auto run = [=, accumulate = kernels::accumulate_kernel(), clamp = kernels::unary_kernel(UnaryKind::kClamp)](const Task& task) {
+    const int64_t length = mirror.input_line();
+    const int64_t channels = mirror.input_channels;
+    const Interval share = task.share_of(lines);
+    for (int64_t i = share.begin; i < share.end; ++i) {
+      float* const line = task.at<float>(y) + i * length;
+      std::fill_n(line, length, 0.0F);
+      add_taps(mirror, accumulate, task.at<float>(products) + i / mirror.vertical.input * products_per_image, i % mirror.vertical.input, line);
+      if (bias) accumulate(task.at<float>(bias), 0, line, channels, mirror.horizontal.input, channels);
+      if (residual) accumulate(task.at<float>(residual) + i * length, 0, line, 0, 1, length);
+      clamp(line, line, length, activation->low, activation->high);
+      activation->apply_function(line, 1, length, length);
+    }
+  };
+  binding.emit({"sum taps" + epilogue_text(binding.group()),
+                binding.tasks_for(lines, nanoseconds_to_move(12 * mirror.batch * products_per_image)), 0, run});
+  return true;
+}
+
+}  // namespace tercel::runtime

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/binding.h"
+
+namespace tercel::runtime {
+
+// A matrix product as its cutting sees it: independent images, each of lines that each hold some rows, times panels of
+// weights.
+struct ProductSize {
+  int64_t images = 1;
+  int64_t lines = 1;
+  int64_t rows_per_line = 1;
+  int64_t panels = 1;
+  int64_t input_bytes_per_line = 0;
+  int64_t output_bytes_per_line = 0;
+  int64_t weight_bytes = 0;
+  int64_t halo_lines = 0;  // What a block copies beyond its own input, in lines.
+  double nanoseconds = 0;
+};
+
+// Cuts a product into tasks for the threads, and these into blocks for the caches.
+class Tiling {
+ public:
+  Tiling(const Binding& binding, const ProductSize& size);
+
+  int64_t tasks() const { return line_parts_ * panel_parts_; }
+  int64_t most_lines() const { return block_lines_; }
+
+  // Calls `visit(image, lines, panels)` for each block of the task.
+  template <class Visit>
+  void for_each_block(const Task& task, const Visit& visit) const {
+    const Interval panels = even_part(size_.panels, panel_parts_, task.index / line_parts_);
+    const Interval all = even_part(size_.images * size_.lines, line_parts_, task.index % line_parts_);
+    for (int64_t next = all.begin; next < all.end;) {
+      const int64_t image = next / size_.lines;
+      const int64_t first = next % size_.lines;
+      const int64_t left = std::min(size_.lines - first, all.end - next);
+      // A short rest is shared with the block before it.
+      const int64_t lines = left <= block_lines_ ? left : left < 2 * block_lines_ ? left / 2 : block_lines_;
+      visit(image, Interval{first, first + lines}, panels);
+      next += lines;
+    }
+  }
+
+ private:
+  ProductSize size_;
+  int64_t line_parts_ = 1;
+  int64_t panel_parts_ = 1;
+  int64_t block_lines_ = 1;
+};
+
+}  // namespace tercel::runtime

@@ -1,0 +1,131 @@
+#include <limits>
+
+#include "unit/kernels/trial.h"
+
+namespace tercel::test {
+namespace {
+
+using namespace ir;
+
+constexpr int kSeeds = 300;
+
+// Sometimes an input, which has to be packed in every run.
+ValueId weights(Trial& t, const Shape& shape) { return t.random.between(0, 4) == 0 ? t.input(shape) : t.constant(shape); }
+
+ValueId maybe_bias(Trial& t, int64_t size) { return t.random.coin() ? weights(t, {size}) : kNoValue; }
+
+ValueId with_epilogue(Trial& t, ValueId x) {
+  if (t.random.coin()) x = binary(t.b, BinaryKind::kAdd, t.input(t.b[x].type.shape()), x);
+  if (t.random.coin()) return x;
+  return t.random.coin() ? unary(t.b, UnaryKind::kClamp, x, -0.5, 6) : unary(t.b, UnaryKind::kLeakyRelu, x, 0.25);
+}
+
+struct RandomWindow {
+  Window window;
+  Shape input;
+  Shape taps;
+
+  RandomWindow(Random& random, int64_t largest) {
+    window.padding = random.pick({Padding::kExplicit, Padding::kExplicit, Padding::kSameUpper, Padding::kSameLower});
+    const bool is_pointwise = random.between(0, 3) == 0;
+    for (int64_t axis = random.pick({1, 2, 2, 2}); axis > 0; --axis) {
+      taps.push_back(is_pointwise ? 1 : random.pick({1, 2, 3, 3, 3, 5, 5, 7}));
+      window.strides.push_back(random.pick({1, 1, 1, 2, 2, 3}));
+      window.dilations.push_back(random.pick({1, 1, 1, 1, 2, 3}));
+      window.pads_before.push_back(random.pick({0, 0, 0, 1, 2, 9}));
+      window.pads_after.push_back(random.pick({0, 0, 0, 1, 2, 9}));
+      const int64_t extent = (taps.back() - 1) * window.dilations.back() + 1;
+      const int64_t least = std::max<int64_t>(extent - window.pads_before.back() - window.pads_after.back(), 1);
+      input.push_back(random.between(0, 5) == 0 ? least : random.between(least, least + largest));
+    }
+  }
+};
+
+Shape around(int64_t first, const Shape& middle, int64_t last) {
+  Shape shape{first};
+  for (const int64_t size : middle) shape.push_back(size);
+  shape.push_back(last);
+  return shape;
+}
+
+ValueId random_conv(Trial& t, int64_t groups, int64_t inputs_per_group, int64_t outputs_per_group, int64_t largest) {
+  const RandomWindow w(t.random, largest);
+  const int64_t outputs = groups * outputs_per_group;
+  return t.b.add(Conv{w.window, groups}, {t.input(around(t.random.pick({1, 1, 2}), w.input, groups * inputs_per_group)),
+                                          weights(t, around(outputs, w.taps, inputs_per_group)), maybe_bias(t, outputs)});
+}
+
+TEST(Conv, MatchesTheReference) {
+  for (int seed = 0; seed < kSeeds; ++seed) {
+    Trial t(seed);
+    const int64_t groups = t.random.pick({1, 1, 1, 2, 3});
+    const int64_t inputs = t.random.between(groups == 1 ? 1 : 2, 20);
+    ASSERT_TRUE(t.matches(with_epilogue(t, random_conv(t, groups, inputs, t.random.between(1, 80 / groups), 14)), "conv"));
+  }
+}
+
+TEST(Conv, MatchesTheReferenceWithWeightsBeyondTheCache) {
+  for (int seed = 0; seed < 12; ++seed) {
+    Trial t(seed);
+    const int64_t inputs = t.random.between(60, 300);
+    ASSERT_TRUE(t.matches(with_epilogue(t, random_conv(t, 1, inputs, t.random.between(100, 280), 6)), "conv"));
+  }
+}
+
+TEST(Conv, KeepsNaNThroughItsClamp) {
+  Trial t(0);
+  const ValueId x = t.input(Tensor::of<float>({1, 2, 1, 1}, {std::numeric_limits<float>::quiet_NaN(), 1}));
+  const ValueId y = t.b.add(Conv{}, {x, t.constant({20, 1, 1, 1})});
+  EXPECT_TRUE(t.matches(unary(t.b, UnaryKind::kClamp, y, 0, 6), "conv"));
+}
+
+TEST(Depthwise, MatchesTheReference) {
+  for (int seed = 0; seed < kSeeds; ++seed) {
+    Trial t(seed);
+    const int64_t channels = t.random.between(2, 40);
+    ASSERT_TRUE(t.matches(with_epilogue(t, random_conv(t, channels, 1, t.random.pick({1, 1, 1, 2, 3}), 36)), "depthwise"));
+  }
+}
+
+TEST(ConvTranspose, MatchesTheReference) {
+  for (int seed = 0; seed < kSeeds / 2; ++seed) {
+    Trial t(seed);
+    RandomWindow w(t.random, 6);
+    for (int axis = 0; axis < w.taps.rank(); ++axis) {
+      const int64_t full = (w.input[axis] - 1) * w.window.strides[axis] + (w.taps[axis] - 1) * w.window.dilations[axis] + 1;
+      if (w.window.pads_before[axis] + w.window.pads_after[axis] >= full) w.window.pads_before[axis] = w.window.pads_after[axis] = 0;
+    }
+    const int64_t groups = t.random.pick({1, 1, 2, 5});
+    const int64_t inputs = t.random.between(1, 6);
+    const int64_t outputs = groups * t.random.between(1, 20 / groups);
+    const ConvTranspose op{w.window, groups, Shape::filled(w.taps.rank(), t.random.between(0, 1))};
+    const ValueId y = t.b.add(op, {t.input(around(t.random.pick({1, 2}), w.input, groups * inputs)),
+                                   weights(t, around(outputs, w.taps, inputs)), maybe_bias(t, outputs)});
+    ASSERT_TRUE(t.matches(with_epilogue(t, y), "conv_transpose"));
+  }
+}
+
+TEST(MatMul, MatchesTheReference) {
+  for (int seed = 0; seed < kSeeds; ++seed) {
+    Trial t(seed);
+    Shape a;
+    Shape b;
+    for (int64_t axis = t.random.between(0, 2); axis > 0; --axis) {
+      const int64_t size = t.random.between(1, 3);
+      a.push_back(t.random.coin() ? size : 1);
+      if (!b.empty() || t.random.coin()) b.push_back(t.random.coin() ? size : 1);
+    }
+    const int64_t depth = t.random.between(1, t.random.pick({8, 70, 600}));
+    const int64_t columns = t.random.between(1, t.random.pick({20, 150}));
+    const bool transpose_b = t.random.coin();
+    a.push_back(t.random.between(1, t.random.pick({3, 20, 120})));
+    a.push_back(depth);
+    b.push_back(transpose_b ? columns : depth);
+    b.push_back(transpose_b ? depth : columns);
+    const ValueId product = t.b.add(MatMul{transpose_b}, {t.input(a), weights(t, b), maybe_bias(t, columns)});
+    ASSERT_TRUE(t.matches(with_epilogue(t, product), "matmul"));
+  }
+}
+
+}  // namespace
+}  // namespace tercel::test
