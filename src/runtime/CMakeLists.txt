@@ -26,4 +26,4 @@ tercel_layer(runtime USES kernels passes plan SOURCES
   steps/transpose.cc
   steps/unary.cc
 )
-target_link_libraries(tercel_runtime PRIVATE tercel_dep::pthreadpool Threads::Threads)
+target_link_libraries(tercel_runtime PRIVATE Threads::Threads)

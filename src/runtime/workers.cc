@@ -1,48 +1,122 @@
 #include "runtime/workers.h"
 
-#include <pthreadpool.h>
-
+#include <chrono>
+#include <system_error>
 #include <utility>
 
 #include "base/arithmetic.h"
 #include "base/check.h"
 
 namespace tercel::runtime {
+namespace {
 
-void Workers::DestroyPool::operator()(pthreadpool* pool) const { pthreadpool_destroy(pool); }
+// Long enough to bridge the steps of a run and the gap between two runs in a loop.
+constexpr std::chrono::microseconds kIdleBeforeSleep{1000};
+
+// Polls for some microseconds. If that fails, it offers the core to a thread that may be the one it waits for.
+template <class Condition>
+bool spin_briefly(const Condition& is_met) {
+  constexpr int kPolls = 1000;
+  for (int i = 0; i < kPolls; ++i) {
+    if (is_met()) return true;
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#else
+    asm volatile("yield");
+#endif
+  }
+  std::this_thread::yield();
+  return false;
+}
+
+}  // namespace
 
 Workers::Workers(int count) : shares_(count) {
-  if (count == 1) return;
-  pool_.reset(pthreadpool_create(count));
-  if (!pool_) fail(ErrorKind::kLimitExceeded, "can't start ", count, " threads");
+  helpers_.reserve(count - 1);
+  try {
+    for (int worker = 1; worker < count; ++worker) helpers_.emplace_back(&Workers::help, this, worker);
+  } catch (const std::system_error& error) {
+    stop();
+    fail(ErrorKind::kLimitExceeded, "can't start ", count, " threads: ", error.what());
+  }
+}
+
+void Workers::stop() {
+  job_.state |= kStopping;
+  wake_sleepers();
+  for (std::thread& helper : helpers_) helper.join();
+}
+
+void Workers::wake_sleepers() {
+  if (sleepers_ == 0) return;
+  ++alarm_;
+  alarm_.notify_all();
 }
 
 void Workers::run_in_parallel(int64_t tasks, const void* body, Invoke invoke) {
-  body_ = body;
-  invoke_ = invoke;
   for (int worker = 0; worker < count(); ++worker) {
     const Interval share = even_part(tasks, count(), worker);
     shares_[worker].next.store(share.begin, std::memory_order_relaxed);
     shares_[worker].end = share.end;
   }
-  const auto work_as = [](void* self, size_t worker) { static_cast<Workers*>(self)->work(static_cast<int>(worker)); };
-  pthreadpool_parallelize_1d(pool_.get(), work_as, this, shares_.size(), 0);
+  job_.body = body;
+  job_.invoke = invoke;
+  job_.state += kSerial + kOpen;
+  wake_sleepers();
+
+  work(0);
+  job_.state -= kOpen;
+  while (!spin_briefly([&] { return (job_.state.load(std::memory_order_acquire) & kInside) == 0; })) {
+  }
   if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
 }
 
 void Workers::work(int worker) noexcept {
+  const void* const body = job_.body;
+  const Invoke invoke = job_.invoke;
   try {
     for (int i = 0; i < count(); ++i) {
       Share& share = shares_[(worker + i) % count()];
       while (share.next.load(std::memory_order_relaxed) < share.end) {
         const int64_t task = share.next.fetch_add(1, std::memory_order_relaxed);
-        if (task < share.end) invoke_(body_, task, worker);
+        if (task < share.end) invoke(body, task, worker);
       }
     }
   } catch (...) {
     const std::lock_guard lock(error_mutex_);
     if (!error_) error_ = std::current_exception();
   }
+}
+
+void Workers::help(int worker) {
+  for (uint64_t last_serial = 0;;) {
+    uint64_t state = await_job(last_serial);
+    if ((state & kStopping) != 0) return;
+    if ((state & kOpen) != 0) {
+      if (!job_.state.compare_exchange_strong(state, state + 1)) continue;
+      work(worker);
+      --job_.state;
+    }
+    last_serial = state / kSerial;
+  }
+}
+
+uint64_t Workers::await_job(uint64_t last_serial) {
+  uint64_t state = 0;
+  const auto has_news = [&] {
+    state = job_.state;
+    return state / kSerial != last_serial || (state & kStopping) != 0;
+  };
+  if (spin_briefly(has_news)) return state;
+  const auto bedtime = std::chrono::steady_clock::now() + kIdleBeforeSleep;
+  while (!spin_briefly(has_news)) {
+    if (std::chrono::steady_clock::now() < bedtime) continue;
+    ++sleepers_;
+    const int alarm = alarm_;
+    if (!has_news()) alarm_.wait(alarm);
+    --sleepers_;
+  }
+  return state;
 }
 
 }  // namespace tercel::runtime

@@ -3,20 +3,22 @@
 #include <atomic>
 #include <cstdint>
 #include <exception>
-#include <memory>
 #include <mutex>
+#include <thread>
 #include <vector>
 
 #include "base/buffer.h"
 
-struct pthreadpool;
-
 namespace tercel::runtime {
 
-// The threads of a session, the caller's among them.
+// The threads of a session: the caller and its helpers.
+//
+// Unlike the usual pools, it never waits for a helper to turn up, only for tasks that one has begun. A helper that is
+// asleep or has lost its core to another process costs nothing but its share of the speed.
 class Workers {
  public:
   explicit Workers(int count);
+  ~Workers() { stop(); }
 
   int count() const { return static_cast<int>(shares_.size()); }
 
@@ -24,7 +26,7 @@ class Workers {
   // Each worker starts on a consecutive share, so that it meets the data of its last step again, and then helps out.
   template <class Body>
   void run(int64_t tasks, const Body& body) {
-    if (tasks <= 1 || !pool_) {
+    if (tasks <= 1 || helpers_.empty()) {
       for (int64_t task = 0; task < tasks; ++task) body(task, 0);
       return;
     }
@@ -40,17 +42,31 @@ class Workers {
     std::atomic<int64_t> next;
     int64_t end = 0;
   };
-  struct DestroyPool {
-    void operator()(pthreadpool* pool) const;
+
+  // The fields of `Job::state`: how many helpers are inside, whether more may enter, and a serial number.
+  static constexpr uint64_t kInside = 0xFFFF;
+  static constexpr uint64_t kOpen = 1 << 16;
+  static constexpr uint64_t kStopping = 1 << 17;
+  static constexpr uint64_t kSerial = 1 << 18;
+
+  struct alignas(kCacheLine) Job {
+    std::atomic<uint64_t> state = 0;
+    const void* body = nullptr;
+    Invoke invoke = nullptr;
   };
 
   void run_in_parallel(int64_t tasks, const void* body, Invoke invoke);
   void work(int worker) noexcept;
+  void help(int worker);
+  uint64_t await_job(uint64_t last_serial);
+  void wake_sleepers();
+  void stop();
 
+  Job job_;
+  std::atomic<int> sleepers_ = 0;
+  std::atomic<int> alarm_ = 0;
   std::vector<Share> shares_;
-  std::unique_ptr<pthreadpool, DestroyPool> pool_;
-  const void* body_ = nullptr;
-  Invoke invoke_ = nullptr;
+  std::vector<std::thread> helpers_;
   std::mutex error_mutex_;
   std::exception_ptr error_;
 };
