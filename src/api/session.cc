@@ -16,7 +16,8 @@ constexpr int kMaxThreads = 1024;
 // Adds each node to the profile, with the time since the one before.
 ir::NodeObserver timer_for(const ir::Graph& graph, runtime::Profile& profile) {
   using Clock = std::chrono::steady_clock;
-  return [&, start = Clock::now()](const ir::Node& node, const ir::Operands& in, const std::vector<Tensor>& results) mutable {
+  return [&, start = Clock::now()](const ir::Node& node, const ir::Operands& in,
+                                   const std::vector<Tensor>& results) mutable {
     const std::chrono::duration<double> elapsed = Clock::now() - start;
     const ir::TensorType type = ir::type_of(results[0]);
     profile.push_back({"reference " + node.op.describe(), printable(graph[node.output()].name), to_text(type),
@@ -48,7 +49,8 @@ struct Session::Impl {
     return guarded_run(shared.source, [&]() -> const std::vector<Tensor>& {
       check_inputs(graph, inputs);
       if (executor) return executor->run(inputs, profile);
-      return reference_outputs = ir::interpret(graph, inputs, profile != nullptr ? timer_for(graph, *profile) : nullptr);
+      return reference_outputs =
+                 ir::interpret(graph, inputs, profile != nullptr ? timer_for(graph, *profile) : nullptr);
     });
   }
 };

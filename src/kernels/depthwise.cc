@@ -42,7 +42,8 @@ struct AnyTaps {
       const Floats weight = hn::Load(kFloats, weights + tap * kLanes);
       int64_t column = tap * dilation - columns.begin;
       unrolled<kPixels>([&](auto p) TERCEL_LAMBDA {
-        if (static_cast<uint64_t>(column) < span) sums[p] = hn::MulAdd(access.load(x + column * pixel_stride), weight, sums[p]);
+        if (static_cast<uint64_t>(column) < span)
+          sums[p] = hn::MulAdd(access.load(x + column * pixel_stride), weight, sums[p]);
         column += stride;
       });
     }

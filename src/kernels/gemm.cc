@@ -98,7 +98,8 @@ constexpr std::array<TileKernel, kMaxRows> tiles_of_width(std::integer_sequence<
 
 template <int... kVectorsLessOne>
 constexpr auto all_tiles(std::integer_sequence<int, kVectorsLessOne...> /*widths*/) {
-  return std::array{tiles_of_width<kVectorsLessOne + 1>(std::make_integer_sequence<int, tile_rows(kVectorsLessOne + 1)>())...};
+  return std::array{
+      tiles_of_width<kVectorsLessOne + 1>(std::make_integer_sequence<int, tile_rows(kVectorsLessOne + 1)>())...};
 }
 
 constexpr auto kTiles = all_tiles(std::make_integer_sequence<int, kMaxVectors>());

@@ -75,7 +75,8 @@ Cut cut_at_unknown_shapes(Graph graph) {
 
   for (const Port& port : graph.inputs) known.add_input(port.name, port.value);
   for (const Node& node : graph.nodes) {
-    if (is_known(node) && std::all_of(node.inputs.begin(), node.inputs.end(), [&](ValueId id) { return known.has(id); })) {
+    if (is_known(node) &&
+        std::all_of(node.inputs.begin(), node.inputs.end(), [&](ValueId id) { return known.has(id); })) {
       known.add_node(node);
     } else {
       for (const ValueId id : node.inputs) hand_over(id);

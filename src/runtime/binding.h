@@ -34,7 +34,9 @@ class Binding {
   // Constants in a kernel's own layout. They are packed after binding, and only if no other program has done so.
   Slot packed(Packing packing) { return memory_.packed(std::move(packing)); }
   // Makes the result a part of another value's memory, which needs no step.
-  void alias_result(ir::ValueId source, int64_t byte_offset = 0) { memory_.alias(group_.result(), source, byte_offset); }
+  void alias_result(ir::ValueId source, int64_t byte_offset = 0) {
+    memory_.alias(group_.result(), source, byte_offset);
+  }
 
   int threads() const { return threads_; }
   // How many threads are worth waking for work that takes about this long on one.

@@ -63,7 +63,8 @@ const std::vector<Tensor>& Executor::run(std::span<const Tensor> inputs, Profile
 }
 
 Executor::Plan& Executor::plan_for(const std::shared_ptr<const plan::Stage>& stage, std::span<const Tensor> inputs) {
-  const auto found = std::find_if(plans_.begin(), plans_.end(), [&](const Plan& plan) { return plan.suits(*stage, inputs); });
+  const auto found =
+      std::find_if(plans_.begin(), plans_.end(), [&](const Plan& plan) { return plan.suits(*stage, inputs); });
   if (found != plans_.end()) {
     plans_.splice(plans_.begin(), plans_, found);
     return plans_.front();

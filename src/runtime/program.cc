@@ -65,7 +65,8 @@ void Program::run(Machine& machine, std::span<const Tensor> inputs, std::span<co
     for (; i < steps_.size(); ++i) {
       const Clock::time_point start = profile != nullptr ? Clock::now() : Clock::time_point();
       run_step(steps_[i]);
-      if (profile != nullptr) (*profile)[first_entry + i].seconds = std::chrono::duration<double>(Clock::now() - start).count();
+      if (profile != nullptr)
+        (*profile)[first_entry + i].seconds = std::chrono::duration<double>(Clock::now() - start).count();
     }
   } catch (const Error&) {
     in_context(sources_[i].head != nullptr ? sources_[i].head->origin : "", [] { throw; });

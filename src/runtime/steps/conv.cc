@@ -34,7 +34,8 @@ bool bind_conv(Binding& binding) {
     tiling.for_each_block(task, [&](int64_t image, Interval lines, Interval panels) {
       const kernels::Rows windows = band.rows(
           task.at<const float>(x) + image * shape.vertical.input * shape.input_line(), lines,
-          reinterpret_cast<float*>(task.scratch), [](float* target, int64_t count) { std::fill_n(target, count, 0.0F); },
+          reinterpret_cast<float*>(task.scratch),
+          [](float* target, int64_t count) { std::fill_n(target, count, 0.0F); },
           [](const float* source, float* target, int64_t count) { std::copy_n(source, count, target); });
       const int64_t offset = (image * shape.vertical.output + lines.begin) * shape.output_line();
       product.multiply(windows, task.at<float>(weights), panels, task.at<float>(y) + offset,

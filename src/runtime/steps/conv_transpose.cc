@@ -34,20 +34,23 @@ Slot bind_tap_products(Binding& binding, const ConvShape& mirror) {
     const int64_t channel = column / (taps * per_group) * per_group + column % per_group;
     return (channel * taps + column / per_group % taps) * row.length;
   };
-  const Slot weights = bind_weights(binding, product.layout({.name = "taps", .column_start = column_start, .with_bias = false}));
+  const Slot weights =
+      bind_weights(binding, product.layout({.name = "taps", .column_start = column_start, .with_bias = false}));
   const Slot x = binding.operand_slot(0);
   const Slot products = binding.temporary(4 * element_count({pixels, columns}));
   binding.emit({"conv_transpose " + to_text(mirror), tiling.tasks(), 0, [=](const Task& task) {
-    tiling.for_each_block(task, [&](int64_t /*image*/, Interval rows, Interval panels) {
-      product.multiply(kernels::dense_rows(task.at<float>(x) + rows.begin * channels, rows.size(), channels),
-                       task.at<float>(weights), panels, task.at<float>(products) + rows.begin * columns, nullptr);
-    });
-  }});
+                  tiling.for_each_block(task, [&](int64_t /*image*/, Interval rows, Interval panels) {
+                    product.multiply(
+                        kernels::dense_rows(task.at<float>(x) + rows.begin * channels, rows.size(), channels),
+                        task.at<float>(weights), panels, task.at<float>(products) + rows.begin * columns, nullptr);
+                  });
+                }});
   return products;
 }
 
 // Adds to line `y` of a result the taps that fall on it, from the products of its image.
-void add_taps(const ConvShape& mirror, kernels::AccumulateKernel accumulate, const float* products, int64_t y, float* line) {
+void add_taps(const ConvShape& mirror, kernels::AccumulateKernel accumulate, const float* products, int64_t y,
+              float* line) {
   const ir::WindowAxis& vertical = mirror.vertical;
   const ir::WindowAxis& horizontal = mirror.horizontal;
   const int64_t channels = mirror.input_channels;
@@ -59,7 +62,8 @@ void add_taps(const ConvShape& mirror, kernels::AccumulateKernel accumulate, con
     if (distance < 0 || distance % vertical.stride != 0 || source_y >= vertical.output) continue;
     for (int64_t tap_x = 0; tap_x < horizontal.taps; ++tap_x) {
       const auto sources_before = [&](int64_t x) {
-        return std::min(divide_up(std::max<int64_t>(x - horizontal.source(0, tap_x), 0), horizontal.stride), horizontal.output);
+        return std::min(divide_up(std::max<int64_t>(x - horizontal.source(0, tap_x), 0), horizontal.stride),
+                        horizontal.output);
       };
       const Interval sources{sources_before(0), sources_before(horizontal.input)};
       for (int64_t group = 0; group < mirror.groups && sources.size() > 0; ++group) {
@@ -90,14 +94,16 @@ bool bind_conv_transpose(Binding& binding) {
   const Slot y = binding.result_slot();
   const int64_t lines = mirror.batch * mirror.vertical.input;
   const int64_t products_per_image = mirror.output_pixels() / mirror.batch * mirror.taps() * mirror.input_channels;
-  const auto run = [=, accumulate = kernels::accumulate_kernel(), clamp = kernels::unary_kernel(UnaryKind::kClamp)](const Task& task) {
+  const auto run = [=, accumulate = kernels::accumulate_kernel(),
+                    clamp = kernels::unary_kernel(UnaryKind::kClamp)](const Task& task) {
     const int64_t length = mirror.input_line();
     const int64_t channels = mirror.input_channels;
     const Interval share = task.share_of(lines);
     for (int64_t i = share.begin; i < share.end; ++i) {
       float* const line = task.at<float>(y) + i * length;
       std::fill_n(line, length, 0.0F);
-      add_taps(mirror, accumulate, task.at<float>(products) + i / mirror.vertical.input * products_per_image, i % mirror.vertical.input, line);
+      add_taps(mirror, accumulate, task.at<float>(products) + i / mirror.vertical.input * products_per_image,
+               i % mirror.vertical.input, line);
       if (bias) accumulate(task.at<float>(bias), 0, line, channels, mirror.horizontal.input, channels);
       if (residual) accumulate(task.at<float>(residual) + i * length, 0, line, 0, 1, length);
       clamp(line, line, length, activation->low, activation->high);

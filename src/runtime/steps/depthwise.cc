@@ -38,11 +38,13 @@ bool bind_depthwise(Binding& binding) {
   const Slot x = bind_depthwise_input(binding, *found);
   const Slot residual = binding.slot_of(binding.group().residual);
   const Slot y = binding.result_slot();
-  const auto run = [=, activation = *activation, length = lines.shape().output_width * found->output_channels](const Task& task) {
+  const auto run = [=, activation = *activation,
+                    length = lines.shape().output_width * found->output_channels](const Task& task) {
     lines.for_each(task, [&](int64_t input_offset, Interval taps, int64_t output_offset) {
       float* const results = task.at<float>(y) + output_offset;
-      kernel(lines.shape(), {task.at<float>(x) + input_offset, taps.begin, taps.size(), task.at<float>(weights), results,
-                             residual ? task.at<float>(residual) + output_offset : nullptr, activation.low, activation.high});
+      kernel(lines.shape(),
+             {task.at<float>(x) + input_offset, taps.begin, taps.size(), task.at<float>(weights), results,
+              residual ? task.at<float>(residual) + output_offset : nullptr, activation.low, activation.high});
       activation.apply_function(results, 1, length, length);
     });
   };

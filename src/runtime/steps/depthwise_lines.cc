@@ -28,7 +28,8 @@ int64_t DepthwiseLines::tasks(const Binding& binding) const {
   constexpr double kNanosecondsPerTap = 0.4;
   const int64_t lines = batch_ * vertical_.output;
   const int64_t vectors = lines * shape_.output_width * divide_up(shape_.channels, kernels::float_lanes());
-  return binding.tasks_for(lines, kNanosecondsPerTap * static_cast<double>(vectors) * static_cast<double>(shape_.taps_high * shape_.taps_wide));
+  return binding.tasks_for(lines, kNanosecondsPerTap * static_cast<double>(vectors) *
+                                      static_cast<double>(shape_.taps_high * shape_.taps_wide));
 }
 
 Slot bind_depthwise_input(Binding& binding, const ConvShape& conv) {

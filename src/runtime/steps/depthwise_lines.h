@@ -20,7 +20,8 @@ class DepthwiseLines {
     for (int64_t line = lines.begin; line < lines.end; ++line) {
       const int64_t y = line % vertical_.output;
       const Interval taps = taps_inside(vertical_, y);
-      const int64_t source = line / vertical_.output * vertical_.input + (taps.size() > 0 ? vertical_.source(y, taps.begin) : 0);
+      const int64_t source =
+          line / vertical_.output * vertical_.input + (taps.size() > 0 ? vertical_.source(y, taps.begin) : 0);
       visit(source * shape_.input_width * shape_.channels, taps, line * shape_.output_width * shape_.channels);
     }
   }

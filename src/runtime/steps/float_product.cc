@@ -39,7 +39,8 @@ FloatProduct::FloatProduct(std::span<const kernels::Run> runs, int64_t columns, 
 double FloatProduct::nanoseconds(int64_t rows) const {
   constexpr double kVectorsPerNanosecond = 4;
   const auto vectors = static_cast<double>(packed_size()) / static_cast<double>(kernels::float_lanes());
-  return static_cast<double>(rows) * vectors / kVectorsPerNanosecond + nanoseconds_to_move(4 * (packed_size() + rows * columns_));
+  return static_cast<double>(rows) * vectors / kVectorsPerNanosecond +
+         nanoseconds_to_move(4 * (packed_size() + rows * columns_));
 }
 
 WeightLayout FloatProduct::layout(WeightOrder order) const {
@@ -49,7 +50,8 @@ WeightLayout FloatProduct::layout(WeightOrder order) const {
             for (int64_t part = parts.begin; part < parts.end; ++part) {
               const int64_t matrix = part / product.panels();
               product.pack(order, static_cast<const float*>(weights) + matrix * product.depth_ * product.columns_,
-                           order.with_bias ? static_cast<const float*>(bias) : nullptr, product.panels_[part % product.panels()],
+                           order.with_bias ? static_cast<const float*>(bias) : nullptr,
+                           product.panels_[part % product.panels()],
                            reinterpret_cast<float*>(target) + matrix * product.packed_size());
             }
           }};

@@ -30,7 +30,8 @@ bool bind_matmul(Binding& binding) {
     tiling.for_each_block(task, [&](int64_t index, Interval rows, Interval panels) {
       const auto [a_matrix, b_matrix] = shape.operands_of(index);
       const int64_t offset = (index * shape.rows + rows.begin) * shape.columns;
-      product.multiply(kernels::dense_rows(task.at<float>(a) + (a_matrix * shape.rows + rows.begin) * shape.depth, rows.size(), shape.depth),
+      product.multiply(kernels::dense_rows(task.at<float>(a) + (a_matrix * shape.rows + rows.begin) * shape.depth,
+                                           rows.size(), shape.depth),
                        task.at<float>(weights) + b_matrix * product.packed_size(), panels, task.at<float>(c) + offset,
                        residual ? task.at<float>(residual) + offset : nullptr);
     });

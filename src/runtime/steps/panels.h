@@ -17,7 +17,8 @@ struct Panel {
 };
 
 // Cuts each group's columns into panels of at most `max_vectors`, as equal as can be.
-inline std::vector<Panel> cut_into_panels(int64_t groups, int64_t columns_per_group, int64_t lanes, int64_t max_vectors) {
+inline std::vector<Panel> cut_into_panels(int64_t groups, int64_t columns_per_group, int64_t lanes,
+                                          int64_t max_vectors) {
   const int64_t vectors = divide_up(columns_per_group, lanes);
   const int64_t count = divide_up(vectors, max_vectors);
   std::vector<Panel> panels;

@@ -36,7 +36,8 @@ Tiling::Tiling(const Binding& binding, const ProductSize& size) : size_(size) {
   const bool weights_dominate = size.weight_bytes > 2 * lines * size.input_bytes_per_line;
   const double preference = weights_dominate ? 1.1 : 0.8;
   if (imbalance(size.panels, threads) < preference * imbalance(lines, threads)) {
-    panel_parts_ = size.halo_lines > 0 ? std::min(threads, size.panels) : binding.tasks_for(size.panels, size.nanoseconds);
+    panel_parts_ =
+        size.halo_lines > 0 ? std::min(threads, size.panels) : binding.tasks_for(size.panels, size.nanoseconds);
     line_parts_ = std::min(lines, threads / std::min(threads, panel_parts_));
   } else {
     const int64_t most = std::max(lines / block_lines_ / threads, int64_t{1}) * threads;

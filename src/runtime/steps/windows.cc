@@ -58,7 +58,8 @@ std::vector<kernels::Run> Band::runs() const {
   std::vector<kernels::Run> runs;
   for (int64_t y = 0; y < shape_.vertical.taps; ++y) {
     for (int64_t x = 0; x < shape_.horizontal.taps; ++x) {
-      const int64_t offset = y * shape_.vertical.dilation * line_ + x * shape_.horizontal.dilation * shape_.input_channels;
+      const int64_t offset =
+          y * shape_.vertical.dilation * line_ + x * shape_.horizontal.dilation * shape_.input_channels;
       if (!runs.empty() && runs.back().offset + runs.back().length == offset) {
         runs.back().length += length;
       } else {

@@ -10,7 +10,9 @@ using namespace ir;
 constexpr int kSeeds = 300;
 
 // Sometimes an input, which has to be packed in every run.
-ValueId weights(Trial& t, const Shape& shape) { return t.random.between(0, 4) == 0 ? t.input(shape) : t.constant(shape); }
+ValueId weights(Trial& t, const Shape& shape) {
+  return t.random.between(0, 4) == 0 ? t.input(shape) : t.constant(shape);
+}
 
 ValueId maybe_bias(Trial& t, int64_t size) { return t.random.coin() ? weights(t, {size}) : kNoValue; }
 
@@ -51,8 +53,9 @@ Shape around(int64_t first, const Shape& middle, int64_t last) {
 ValueId random_conv(Trial& t, int64_t groups, int64_t inputs_per_group, int64_t outputs_per_group, int64_t largest) {
   const RandomWindow w(t.random, largest);
   const int64_t outputs = groups * outputs_per_group;
-  return t.b.add(Conv{w.window, groups}, {t.input(around(t.random.pick({1, 1, 2}), w.input, groups * inputs_per_group)),
-                                          weights(t, around(outputs, w.taps, inputs_per_group)), maybe_bias(t, outputs)});
+  return t.b.add(Conv{w.window, groups},
+                 {t.input(around(t.random.pick({1, 1, 2}), w.input, groups * inputs_per_group)),
+                  weights(t, around(outputs, w.taps, inputs_per_group)), maybe_bias(t, outputs)});
 }
 
 TEST(Conv, MatchesTheReference) {
@@ -60,7 +63,8 @@ TEST(Conv, MatchesTheReference) {
     Trial t(seed);
     const int64_t groups = t.random.pick({1, 1, 1, 2, 3});
     const int64_t inputs = t.random.between(groups == 1 ? 1 : 2, 20);
-    ASSERT_TRUE(t.matches(with_epilogue(t, random_conv(t, groups, inputs, t.random.between(1, 80 / groups), 14)), "conv"));
+    ASSERT_TRUE(
+        t.matches(with_epilogue(t, random_conv(t, groups, inputs, t.random.between(1, 80 / groups), 14)), "conv"));
   }
 }
 
@@ -83,7 +87,8 @@ TEST(Depthwise, MatchesTheReference) {
   for (int seed = 0; seed < kSeeds; ++seed) {
     Trial t(seed);
     const int64_t channels = t.random.between(2, 40);
-    ASSERT_TRUE(t.matches(with_epilogue(t, random_conv(t, channels, 1, t.random.pick({1, 1, 1, 2, 3}), 36)), "depthwise"));
+    ASSERT_TRUE(
+        t.matches(with_epilogue(t, random_conv(t, channels, 1, t.random.pick({1, 1, 1, 2, 3}), 36)), "depthwise"));
   }
 }
 
@@ -92,8 +97,10 @@ TEST(ConvTranspose, MatchesTheReference) {
     Trial t(seed);
     RandomWindow w(t.random, 6);
     for (int axis = 0; axis < w.taps.rank(); ++axis) {
-      const int64_t full = (w.input[axis] - 1) * w.window.strides[axis] + (w.taps[axis] - 1) * w.window.dilations[axis] + 1;
-      if (w.window.pads_before[axis] + w.window.pads_after[axis] >= full) w.window.pads_before[axis] = w.window.pads_after[axis] = 0;
+      const int64_t full =
+          (w.input[axis] - 1) * w.window.strides[axis] + (w.taps[axis] - 1) * w.window.dilations[axis] + 1;
+      if (w.window.pads_before[axis] + w.window.pads_after[axis] >= full)
+        w.window.pads_before[axis] = w.window.pads_after[axis] = 0;
     }
     const int64_t groups = t.random.pick({1, 1, 2, 5});
     const int64_t inputs = t.random.between(1, 6);

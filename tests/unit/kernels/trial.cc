@@ -71,7 +71,8 @@ ir::ValueId Trial::input(const Tensor& tensor) {
 
   static runtime::Machine three_threads(3);
   const Tensor shared = run(graph, inputs_, three_threads, steps);
-  if (std::memcmp(actual.data(), shared.data(), actual.byte_size()) != 0) return failure() << "differs on three threads";
+  if (std::memcmp(actual.data(), shared.data(), actual.byte_size()) != 0)
+    return failure() << "differs on three threads";
   return ::testing::AssertionSuccess();
 }
 

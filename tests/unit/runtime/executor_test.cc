@@ -77,7 +77,8 @@ TEST(Executor, GivesEveryKindOfOutput) {
   Builder b;
   const ValueId x = b.input("x", {DType::kFloat32, {4, 30}});
   const ValueId y = unary(b, UnaryKind::kExp, x);
-  for (const ValueId value : {x, slice(b, y, 0, 1, 2), reshape(b, y, {120}), y, y, slice(b, y, 0, 0, 0), b.integers({1, 2})}) {
+  for (const ValueId value :
+       {x, slice(b, y, 0, 1, 2), reshape(b, y, {120}), y, y, slice(b, y, 0, 0, 0), b.integers({1, 2})}) {
     b.output("", value);
   }
   const PreparedModel model(b.graph());
