@@ -26,10 +26,10 @@ struct Tensor {
 };
 
 struct Attribute {
-  enum class Type : int64_t { kFloat = 1, kInt, kString, kTensor, kGraph, kFloats, kInts, kStrings };
+  enum class Type : int64_t { kUndefined, kFloat, kInt, kString, kTensor, kGraph, kFloats, kInts, kStrings };
 
   std::string_view name;
-  Type type{};
+  Type type = Type::kUndefined;
   float real = 0;
   int64_t integer = 0;
   std::string_view bytes;  // A string, or an encoded tensor or graph.
