@@ -108,13 +108,16 @@ void row_batch(const float* x, float* y, int64_t rows, int64_t size, float beta)
 
   const Floats sums = hn::LoadU(kFloats, norms);
   hn::StoreU(kLog ? log(sums) : hn::Div(splat(1.0F), sums), kFloats, norms);
+  const auto normalize = [&](Floats v, int64_t row) TERCEL_LAMBDA {
+    return kLog ? hn::Sub(v, splat(norms[row])) : hn::Mul(v, splat(norms[row]));
+  };
   for (int64_t row = 0; row < rows; ++row) {
-    const Floats norm = splat(norms[row]);
-    const auto normalize = [=](Floats v) TERCEL_LAMBDA { return kLog ? hn::Sub(v, norm) : hn::Mul(v, norm); };
-    float* const out = y + row * size;
-    for (int64_t i = 0; i < body; i += kLanes) hn::StoreU(normalize(hn::LoadU(kFloats, out + i)), kFloats, out + i);
-    end.store(normalize(ends[row]), out + body);
+    for (int64_t i = row * size; i < row * size + body; i += kLanes) {
+      hn::StoreU(normalize(hn::LoadU(kFloats, y + i), row), kFloats, y + i);
+    }
   }
+  // The ends come last, since a load from the next row would wait for a masked store that reaches into it.
+  for (int64_t row = 0; row < rows; ++row) end.store(normalize(ends[row], row), y + row * size + body);
 }
 
 template <bool kLog>
