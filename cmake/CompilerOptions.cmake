@@ -12,8 +12,9 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 # A fused multiply-add is always written out, so that rounding doesn't depend on the compiler's choice.
 add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  # GCC 12 reports an impossible overlap in `"literal" + std::string` (its bug 105329).
-  add_compile_options(-Wno-restrict)
+  # GCC 12 reports an impossible overlap in `"literal" + std::string` (its bug 105329), and impossible frees
+  # in inlined vectors.
+  add_compile_options(-Wno-restrict -Wno-free-nonheap-object)
 endif()
 if(TERCEL_WERROR)
   add_compile_options(-Werror)

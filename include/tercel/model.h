@@ -24,6 +24,7 @@ struct TensorInfo {
   std::vector<int64_t> shape;
   /// One per dimension: the model's name for an open one, else empty.
   std::vector<std::string> dimension_names;
+  Quantization quantization;
 };
 
 /// A trained network. It never changes, copies are cheap, and any number of threads may share it.

@@ -46,6 +46,15 @@ requires std::is_arithmetic_v<T> &&(sizeof(T) <= 8) constexpr DType dtype_of() {
   return std::is_signed_v<T> ? kInt64 : kUInt64;
 }
 
+/// What the integers of a quantized tensor stand for: scale * (integer - zero point).
+struct Quantization {
+  /// One for the whole tensor, or one for each index of `axis`. Empty if the tensor isn't quantized.
+  std::vector<float> scales;
+  /// As many as there are scales.
+  std::vector<int32_t> zero_points;
+  int axis = 0;
+};
+
 /// A dense, row-major array. A Tensor is a handle: copies are cheap and share the elements.
 class Tensor {
  public:

@@ -7,6 +7,7 @@ std::vector<TensorInfo> describe_ports(const ir::Graph& graph, const std::vector
   std::vector<TensorInfo> infos;
   for (const ir::Port& port : ports) {
     TensorInfo& info = infos.emplace_back(TensorInfo{.name = port.name, .dtype = graph[port.value].dtype()});
+    if (graph[port.value].quantization) info.quantization = *graph[port.value].quantization;
     for (const ir::Dim& dim : graph[port.value].dims()) {
       info.shape.push_back(dim.is_number() ? dim.number() : TensorInfo::kOpen);
       info.dimension_names.push_back(printable(dim.name()));

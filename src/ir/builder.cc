@@ -51,6 +51,10 @@ void Builder::name(ValueId id, std::string_view name) {
   if (graph_.values[id].name.empty()) graph_.values[id].name = name;
 }
 
+void Builder::set_quantization(ValueId id, Quantization quantization) {
+  graph_.values[id].quantization = std::make_shared<Quantization>(std::move(quantization));
+}
+
 const Value& Builder::operator[](ValueId id) const {
   require(id != kNoValue, "an operand is missing");
   return graph_[id];

@@ -31,6 +31,7 @@ class Builder {
   void set_origin(std::string origin) { origin_ = std::move(origin); }
   // Names the value unless it has a name.
   void name(ValueId id, std::string_view name);
+  void set_quantization(ValueId id, Quantization quantization);
 
   const Value& operator[](ValueId id) const;
   // Null for inputs and constants.

@@ -12,6 +12,7 @@
 //
 //   static constexpr uint32_t kShapeOperands;      // Bit i: the result's shape depends on operand i's contents.
 //   static constexpr uint32_t kMovedOperands;      // Bit i: the result is made of operand i's elements, unchanged.
+//   bool is_elementwise() const;                   // A result needs only the broadcast operands at its own position.
 //   Dims track(const Operands& in) const;          // The result's elements, as far as they are known.
 //   int64_t multiply_adds(const Operands& in, const TensorType& result) const;
 //
@@ -61,6 +62,7 @@ class Op {
 
   bool is_shape_operand(size_t index) const { return contains(held_->shape_operands, index); }
   bool moves_operand(size_t index) const { return contains(held_->moved_operands, index); }
+  bool is_elementwise() const { return held_->elementwise; }
   // Empty if the operator has no such rule.
   Dims track(const Operands& in) const { return held_->track(in); }
   // Needs static types.
@@ -76,6 +78,7 @@ class Op {
     const char* tag = nullptr;
     uint32_t shape_operands = 0;
     uint32_t moved_operands = 0;
+    bool elementwise = false;
 
     virtual ~Interface() = default;
     virtual std::string describe() const = 0;
@@ -93,6 +96,7 @@ class Op {
       tag = &kTag<T>;
       if constexpr (requires { T::kShapeOperands; }) shape_operands = T::kShapeOperands;
       if constexpr (requires { T::kMovedOperands; }) moved_operands = T::kMovedOperands;
+      if constexpr (requires { op.is_elementwise(); }) elementwise = op.is_elementwise();
     }
     std::string describe() const override { return op.describe(); }
     std::vector<TensorType> infer(const Operands& in) const override { return {op.infer(in)}; }

@@ -27,6 +27,10 @@ struct Value {
   // Or, for integers, the part of them that does: [batch, 3, ?].
   Dims partly_known;
 
+  // What the source file says that the integers stand for. Like the name, it is there for callers and writers, and
+  // passes don't keep it: operators carry their own arithmetic.
+  std::shared_ptr<const Quantization> quantization;
+
   DType dtype() const { return type.dtype; }
   const Dims& dims() const { return type.dims; }
   int rank() const { return type.rank(); }

@@ -7,11 +7,11 @@ namespace {
 // Windows bound their attributes, and gain nothing from padding on this scale.
 constexpr int64_t kMaxFoldedPadding = 1 << 10;
 
-// The amounts of a Pad that only adds zeros, and only along spatial axes.
-std::optional<std::vector<int64_t>> spatial_zeros(const Rewriter& r, const Node* node) {
+// The amounts of a Pad that only adds `zero`, and only along spatial axes.
+std::optional<std::vector<int64_t>> spatial_zeros(const Rewriter& r, const Node* node, double zero) {
   const auto* pad = op_of<ir::Pad>(node);
   if (pad == nullptr || pad->mode != ir::Pad::Mode::kConstant) return std::nullopt;
-  if (node->input(2) != kNoValue && r[node->input(2)].scalar() != 0.0) return std::nullopt;
+  if ((node->input(2) == kNoValue ? 0.0 : r[node->input(2)].scalar()) != zero) return std::nullopt;
   auto pads = r[node->input(1)].integers();
   const size_t rank = r[node->output()].rank();
   for (size_t i = 0; pads && i < pads->size(); ++i) {
@@ -64,7 +64,7 @@ ValueId fold_padding(Rewriter& r, const Node& node) {
       conv != nullptr ? r[node.input(1)].type.is_static() : pool != nullptr && pool->kind == ir::Pool::Kind::kAverage;
   if (!sums) return kNoValue;
   const Node* pad = r.producer(node.input(0));
-  const auto pads = spatial_zeros(r, pad);
+  const auto pads = spatial_zeros(r, pad, conv != nullptr && conv->integers ? conv->integers->x_zero : 0);
   if (!pads) return kNoValue;
 
   const Shape taps = conv != nullptr ? ir::spatial(r[node.input(1)].type.shape()) : pool->taps;

@@ -39,7 +39,7 @@ size_t aligned_operands(const ir::Graph& graph, const Node& node) {
     const Value& axes = graph[node.input(index)];
     return axes.known && axes.type.size() <= kMaxRank;
   };
-  if (op.is<ir::Unary, ir::Cast, ir::Binary, ir::Select, ir::Concat>()) return node.inputs.size();
+  if (op.is_elementwise() || op.is<ir::Concat>()) return node.inputs.size();
   if (op.is<ir::Pad, ir::ArgReduce, ir::Softmax, ir::Resize, ir::Broadcast>()) return 1;
   if ((op.is<ir::Slice>() && lists_axes(3)) || (op.is<ir::Reduce>() && lists_axes(1))) return 1;
   const auto* gather = op.as<ir::Gather>();

@@ -99,7 +99,7 @@ class Sinker {
     ValueIds inputs = operands_in_own_order(node, count);
     for (size_t i = 0; i < count; ++i) {
       inputs[i] = in_order(operands[i], order);
-      if (node.op.is<ir::Binary, ir::Select>()) inputs[i] = without_leading_ones(inputs[i]);
+      if (node.op.is_elementwise() && count > 1) inputs[i] = without_leading_ones(inputs[i]);
     }
     changed_ = true;
     hold(node.output(), order);

@@ -32,8 +32,9 @@ class Grouper {
  private:
   Group grow(const Node& head) {
     Group group{.nodes = {&head}};
-    if (head.outputs.size() != 1 || graph_[head.output()].dtype() != DType::kFloat32) return group;
     const bool is_linear = head.op.is<Conv, ConvTranspose, MatMul>();
+    if (is_linear && is_integer(graph_[head.output()].dtype())) take_requantization(group);
+    if (head.outputs.size() != 1 || graph_[head.output()].dtype() != DType::kFloat32) return group;
     if (is_linear) take_residual(group);
     if (is_linear || head.op.is<Binary>()) take_activation(group);
     return group;
@@ -54,6 +55,12 @@ class Grouper {
     if (node == nullptr || !node->op.is<Unary>()) return;
     group.activation = *node->op.as<Unary>();
     take(group, *node);
+  }
+
+  void take_requantization(Group& group) {
+    const Node* const node = successor(group);
+    group.requantize = node != nullptr ? node->op.as<Requantize>() : nullptr;
+    if (group.requantize != nullptr) take(group, *node);
   }
 
   // The only reader of the group's result, if no other group has it.

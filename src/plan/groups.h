@@ -5,6 +5,7 @@
 
 #include "ir/graph.h"
 #include "ir/ops/elementwise.h"
+#include "ir/ops/quantized.h"
 
 namespace tercel::plan {
 
@@ -12,11 +13,13 @@ namespace tercel::plan {
 //
 //   result = activation(head + residual)
 //
-// A convolution or matrix product may have both parts, and a binary operator an activation. Only floats are fused.
+// A float convolution or matrix product may have both parts, and a float binary operator an activation. The sums of
+// an integer product take their requantization instead.
 struct Group {
   std::vector<const ir::Node*> nodes;
   ir::ValueId residual = ir::kNoValue;  // Of the head's own type and shape.
   std::optional<ir::Unary> activation;
+  const ir::Requantize* requantize = nullptr;
 
   const ir::Node& head() const { return *nodes.front(); }
   ir::ValueId result() const { return nodes.back()->output(); }

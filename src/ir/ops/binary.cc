@@ -2,7 +2,7 @@
 #include <cstring>
 
 #include "base/check.h"
-#include "base/strided.h"
+#include "ir/ops/broadcasting.h"
 #include "ir/ops/elementwise.h"
 
 namespace tercel::ir {
@@ -87,16 +87,6 @@ void with_function(BinaryKind kind, Body&& body) {
       default: return divide(kind, a, b);
     }
   });
-}
-
-// A loop over the first N operands, broadcast, and then the result.
-template <size_t N>
-StridedLoop<N + 1> broadcast_loop(const Call& call) {
-  const Shape& shape = call.output().shape;
-  std::array<Shape, N + 1> strides;
-  for (size_t i = 0; i < N; ++i) strides[i] = broadcast_strides(call.input(i).shape, shape.rank());
-  strides[N] = strides_of(shape);
-  return {shape, strides};
 }
 
 template <class T, class Function>

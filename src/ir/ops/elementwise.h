@@ -17,6 +17,7 @@ struct Unary {
   std::string describe() const;
   TensorType infer(const Operands& in) const;
   void evaluate(Call& call) const;
+  static bool is_elementwise() { return true; }
 };
 
 // (a, b) of one type -> that type, or bool for a comparison
@@ -28,6 +29,7 @@ struct Binary {
   std::string describe() const;
   TensorType infer(const Operands& in) const;
   void evaluate(Call& call) const;
+  static bool is_elementwise() { return true; }
   Dims track(const Operands& in) const;
 };
 
@@ -36,6 +38,7 @@ struct Select {
   std::string describe() const { return "select"; }
   TensorType infer(const Operands& in) const;
   void evaluate(Call& call) const;
+  static bool is_elementwise() { return true; }
 };
 
 // (x), converted by the rules of `convert`.
@@ -45,6 +48,7 @@ struct Cast {
   std::string describe() const;
   TensorType infer(const Operands& in) const;
   void evaluate(Call& call) const;
+  static bool is_elementwise() { return true; }
   Dims track(const Operands& in) const;
 };
 

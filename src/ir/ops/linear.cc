@@ -5,6 +5,8 @@
 namespace tercel::ir {
 namespace {
 
+using Integers = std::optional<IntegerFactors>;
+
 // Integers add as uint64, where wrapping is defined and gives the same bits.
 template <class Body>
 void with_sum_type(DType dtype, Body&& body) {
@@ -19,6 +21,32 @@ Sum dot(const Sum* a, const Sum* b, int64_t b_step, int64_t count) {
   return sum;
 }
 
+// A factor less its zero points, each of which holds for `run` elements in turn.
+template <class Sum>
+std::span<const Sum> centred(Call& call, size_t index, std::span<const int32_t> zeros, int64_t run) {
+  const auto raw = call.read<Sum>(index);
+  const auto factor = call.temporary<Sum>(std::ssize(raw));
+  for (size_t i = 0; i < raw.size(); ++i) factor[i] = raw[i] - static_cast<Sum>(zeros[i / run % zeros.size()]);
+  return factor;
+}
+
+template <class Sum>
+std::span<const Sum> read_x(Call& call, const Integers& integers) {
+  return integers ? centred<Sum>(call, 0, {&integers->x_zero, 1}, 1) : call.read<Sum>(0);
+}
+
+// `run` consecutive weights belong to one channel of the result.
+template <class Sum>
+std::span<const Sum> read_weights(Call& call, const Integers& integers, int64_t run) {
+  return integers ? centred<Sum>(call, 1, integers->weight_zeros, run) : call.read<Sum>(1);
+}
+
+std::string integers_text(const Integers& integers) {
+  if (!integers) return "";
+  const std::vector<int32_t>& zeros = integers->weight_zeros;
+  return text(" zeros=", integers->x_zero, ",", zeros.size() == 1 ? to_text(zeros[0]) : text("[", zeros.size(), "]"));
+}
+
 // The result, with each pixel or row set to the bias.
 template <class Sum>
 std::span<Sum> start_from_bias(Call& call) {
@@ -29,18 +57,26 @@ std::span<Sum> start_from_bias(Call& call) {
 }
 
 // The type of the sums, without dimensions.
-TensorType check_factors(const Operands& in, const Dim& channels) {
-  in.expect_same_dtype(0, 3);
+TensorType check_factors(const Operands& in, const Dim& channels, const Integers& integers) {
+  if (integers) {
+    require(is_integer(in[0].dtype()) && is_integer(in[1].dtype()) && is_integer(integers->sums),
+            "expected quantized integers, got ", in[0].dtype(), " and ", in[1].dtype());
+    require(!in.has(2) || in[2].dtype() == integers->sums, "expected a bias of ", integers->sums);
+    const int64_t zeros = std::ssize(integers->weight_zeros);
+    require(zeros == 1 || channels.may_be(zeros), "expected 1 or ", channels, " zero points, got ", zeros);
+  } else {
+    in.expect_same_dtype(0, 3);
+  }
   require(in[0].dtype() != DType::kBool, "can't multiply and add bool");
   if (in.has(2)) {
     require(in[2].rank() == 1 && in[2].dims()[0].may_be(channels), "expected a bias of shape [", channels, "], got ",
             in[2].dims());
   }
-  return {in[0].dtype()};
+  return {integers ? integers->sums : in[0].dtype()};
 }
 
 // The result's type, with the input's spatial dimensions.
-TensorType check_convolution(const Operands& in, const Window& window, int64_t groups) {
+TensorType check_convolution(const Operands& in, const Window& window, int64_t groups, const Integers& integers) {
   const Dims& x = in[0].dims();
   const Dims& weights = in[1].dims();
   require(x.size() >= 3 && x.size() == weights.size(), "an input of shape ", x, " doesn't suit weights of shape ",
@@ -50,7 +86,7 @@ TensorType check_convolution(const Operands& in, const Window& window, int64_t g
           " filters can't form ", groups, " groups");
   require(x.back().may_be(weights.back() * groups), "the weights expect ", weights.back() * groups,
           " input channels, got ", x.back());
-  TensorType type = check_factors(in, weights[0]).with_dims(x);
+  TensorType type = check_factors(in, weights[0], integers).with_dims(x);
   type.dims.back() = weights[0];
   return type;
 }
@@ -61,9 +97,9 @@ std::string groups_text(int64_t groups) { return groups == 1 ? "" : text(" group
 template <class Sum>
 class TapProduct {
  public:
-  TapProduct(Call& call, int64_t groups)
-      : x_(call.read<Sum>(0)),
-        weights_(call.read<Sum>(1)),
+  TapProduct(Call& call, int64_t groups, const Integers& integers)
+      : x_(read_x<Sum>(call, integers)),
+        weights_(read_weights<Sum>(call, integers, strides_of(call.input(1).shape)[0])),
         result_(start_from_bias<Sum>(call)),
         filters_(call.input(1).shape[0]),
         taps_(element_count(spatial(call.input(1).shape))),
@@ -114,11 +150,11 @@ int64_t convolution_cost(const TensorType& pixels, const TensorType& weights) {
 
 }  // namespace
 
-std::string Conv::describe() const { return text("conv", window, groups_text(groups)); }
+std::string Conv::describe() const { return text("conv", window, groups_text(groups), integers_text(integers)); }
 
 TensorType Conv::infer(const Operands& in) const {
   in.expect_at_most(3);
-  TensorType type = check_convolution(in, window, groups);
+  TensorType type = check_convolution(in, window, groups, integers);
   for (int axis = 1; axis < type.rank() - 1; ++axis) {
     type.dims[axis] = window.output_size(axis - 1, type.dims[axis], in[1].dims()[axis]);
   }
@@ -134,7 +170,7 @@ WindowAxes Conv::resolve(const Shape& x, const Shape& weights) const {
 void Conv::evaluate(Call& call) const {
   const Shape& x = call.input(0).shape;
   with_sum_type(call.output().dtype(), [&]<class Sum>(Sum) {
-    const TapProduct<Sum> product(call, groups);
+    const TapProduct<Sum> product(call, groups, integers);
     for_each_link(resolve(x, call.input(1).shape), x, call.output().shape,
                   [&](int64_t from, int64_t tap, int64_t to) { product.add(from, tap, to); });
   });
@@ -145,13 +181,13 @@ int64_t Conv::multiply_adds(const Operands& in, const TensorType& result) const 
 }
 
 std::string ConvTranspose::describe() const {
-  return text("conv_transpose", window, groups_text(groups),
+  return text("conv_transpose", window, groups_text(groups), integers_text(integers),
               output_padding.empty() ? "" : text(" output_padding=", output_padding));
 }
 
 TensorType ConvTranspose::infer(const Operands& in) const {
   in.expect_at_most(4);
-  TensorType type = check_convolution(in, window, groups);
+  TensorType type = check_convolution(in, window, groups, integers);
   const int spatial_rank = type.rank() - 2;
   Window{.pads_after = output_padding}.check(spatial_rank);
   const Dims sizes = in.has(3) ? in[3].elements() : Dims(spatial_rank);
@@ -191,7 +227,7 @@ void ConvTranspose::evaluate(Call& call) const {
   const Shape& x = call.input(0).shape;
   const Shape& result = call.output().shape;
   with_sum_type(call.output().dtype(), [&]<class Sum>(Sum) {
-    const TapProduct<Sum> product(call, groups);
+    const TapProduct<Sum> product(call, groups, integers);
     for_each_link(resolve(x, call.input(1).shape, result), result, x,
                   [&](int64_t to, int64_t tap, int64_t from) { product.add(from, tap, to); });
   });
@@ -201,7 +237,9 @@ int64_t ConvTranspose::multiply_adds(const Operands& in, const TensorType& /*res
   return convolution_cost(in[0].type, in[1].type);
 }
 
-std::string MatMul::describe() const { return transpose_b ? "matmul transpose_b" : "matmul"; }
+std::string MatMul::describe() const {
+  return text("matmul", transpose_b ? " transpose_b" : "", integers_text(integers));
+}
 
 TensorType MatMul::infer(const Operands& in) const {
   in.expect_at_most(3);
@@ -212,7 +250,7 @@ TensorType MatMul::infer(const Operands& in) const {
   const Dim& columns = b.end()[transpose_b ? -2 : -1];
   Dims dims = broadcast({a.begin(), a.end() - 2}, {b.begin(), b.end() - 2});
   dims.insert(dims.end(), {a.end()[-2], columns});
-  return check_factors(in, columns).with_dims(dims);
+  return check_factors(in, columns, integers).with_dims(dims);
 }
 
 void MatMul::evaluate(Call& call) const {
@@ -224,8 +262,8 @@ void MatMul::evaluate(Call& call) const {
   Shape b_strides = broadcast_strides(call.input(1).shape, rank);
   b_strides[rank - 2] = 0;
   with_sum_type(call.output().dtype(), [&]<class Sum>(Sum) {
-    const Sum* a = call.read<Sum>(0).data();
-    const Sum* b = call.read<Sum>(1).data();
+    const Sum* a = read_x<Sum>(call, integers).data();
+    const Sum* b = read_weights<Sum>(call, integers, transpose_b ? depth : 1).data();
     Sum* result = start_from_bias<Sum>(call).data();
     for_each_position(shape.slice(0, rank - 1), [&](const Shape& row) {
       const Sum* matrix = b + offset_of(row, b_strides);
