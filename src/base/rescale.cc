@@ -42,8 +42,7 @@ int32_t Rescale::apply(int64_t x, Factor factor) const {
   const auto centred = static_cast<int64_t>((static_cast<uint64_t>(x) - input_zero) << left_shift);
   int64_t y = 0;
   if (arithmetic == Arithmetic::kFixedRoundingTwice) {
-    y = static_cast<int32_t>(int64_t{multiply_rounding_twice(static_cast<int32_t>(centred), factor.fixed)} +
-                             output_zero);
+    y = int64_t{multiply_rounding_twice(static_cast<int32_t>(centred), factor.fixed)} + output_zero;
   } else if (arithmetic == Arithmetic::kFixedShortMantissa) {
     y = int64_t{multiply_short_mantissa(centred, factor.fixed)} + output_zero;
   } else {

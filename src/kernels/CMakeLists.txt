@@ -5,6 +5,7 @@ tercel_layer(kernels USES base SOURCES
   lrn.cc
   pool.cc
   reduce.cc
+  requantize.cc
   resize.cc
   softmax.cc
   accumulate.cc
@@ -22,7 +23,7 @@ endif()
 # The least target is the baseline, so that Highway compiles nothing below it.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_compile_options(tercel_kernels PRIVATE -msse4.2)
-  set(TERCEL_SIMD_TARGETS sse4 avx2 avx512 CACHE INTERNAL "")
+  set(TERCEL_SIMD_TARGETS sse4 avx2 avx512 avx512vnni CACHE INTERNAL "")
 else()
   set(TERCEL_SIMD_TARGETS neon CACHE INTERNAL "")
 endif()

@@ -35,7 +35,7 @@
 #define HWY_DISABLED_TARGETS (~(HWY_SSE4 | HWY_AVX2 | HWY_AVX3))
 #define HWY_COMPILE_ALL_ATTAINABLE
 #define TERCEL_DISPATCH(...)                                \
-  (active_target() == Target::kAvx512 ? N_AVX3::__VA_ARGS__ \
+  (active_target() >= Target::kAvx512 ? N_AVX3::__VA_ARGS__ \
    : active_target() == Target::kAvx2 ? N_AVX2::__VA_ARGS__ \
                                       : N_SSE4::__VA_ARGS__)
 #else

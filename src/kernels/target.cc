@@ -16,7 +16,8 @@ struct Description {
   int64_t float_lanes;
 };
 
-constexpr std::array<Description, 4> kTargets{{{"sse4", 4}, {"avx2", 8}, {"avx512", 16}, {"neon", 4}}};
+constexpr std::array<Description, 5> kTargets{
+    {{"sse4", 4}, {"avx2", 8}, {"avx512", 16}, {"avx512vnni", 16}, {"neon", 4}}};
 
 // From least to best.
 std::vector<Target> usable_targets() {
@@ -25,6 +26,7 @@ std::vector<Target> usable_targets() {
   std::vector<Target> targets{Target::kSse4};
   if ((supported & HWY_AVX2) != 0) targets.push_back(Target::kAvx2);
   if ((supported & HWY_AVX3) != 0) targets.push_back(Target::kAvx512);
+  if (targets.back() == Target::kAvx512 && __builtin_cpu_supports("avx512vnni")) targets.push_back(Target::kAvx512Vnni);
   return targets;
 #else
   return {Target::kNeon};

@@ -21,6 +21,7 @@ tercel_layer(runtime USES kernels passes plan SOURCES
   steps/weights.cc
   steps/windows.cc
   steps/reference.cc
+  steps/requantizer.cc
   steps/resize.cc
   steps/softmax.cc
   steps/transpose.cc
