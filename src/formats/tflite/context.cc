@@ -5,14 +5,9 @@
 
 namespace tercel::formats::tflite {
 
-const schema::Tensor& Context::input_tensor(size_t index) const {
+int32_t Context::input_index(size_t index) const {
   require(has_input(index), "input ", index, " is missing");
-  return tensors_[op_.inputs()->Get(index)];
-}
-
-ir::ValueId Context::input(size_t index) {
-  require(has_input(index), "input ", index, " is missing");
-  return tensors_.value(op_.inputs()->Get(index));
+  return op_.inputs()->Get(index);
 }
 
 ir::ValueIds Context::inputs() {
@@ -59,6 +54,27 @@ ir::ValueId Context::non_negative(ir::ValueId x, std::string_view what) {
   require(is_integer(b[x].dtype()), "expected an integer as ", what, ", got ", b[x].dtype());
   const ir::ValueId zero = b.scalar(b[x].dtype(), 0);
   return expect(x, ir::binary(b, BinaryKind::kLessEqual, zero, x), text(what, " is negative"));
+}
+
+bool Context::has_quantized_tensors() const {
+  for (const auto* list : {op_.inputs(), op_.outputs()}) {
+    for (const int32_t index : items(list)) {
+      if (index != kAbsent && tflite::is_quantized(tensors_[index])) return true;
+    }
+  }
+  return false;
+}
+
+void Context::check_quantization() const {
+  for (const int32_t index : items(op_.inputs())) {
+    if (index != kAbsent) tensors_.check_quantization(index, false);
+  }
+  for (const int32_t index : items(op_.outputs())) tensors_.check_quantization(index, true);
+}
+
+Affine Context::output_affine(size_t index) const {
+  require(index < output_count(), "output ", index, " is missing");
+  return tensors_.affine(op_.outputs()->Get(index));
 }
 
 ir::ValueId Context::activate(schema::Activation activation, ir::ValueId x) {

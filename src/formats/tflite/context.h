@@ -22,7 +22,7 @@ class Context {
 
   bool has_input(size_t index) const { return index < input_count() && op_.inputs()->Get(index) != kAbsent; }
   // Throws if it is absent.
-  ir::ValueId input(size_t index);
+  ir::ValueId input(size_t index) { return tensors_.value(input_index(index)); }
   ir::ValueId optional_input(size_t index) { return has_input(index) ? input(index) : ir::kNoValue; }
   ir::ValueIds inputs();
   // Throws unless the input has `rank` axes.
@@ -42,8 +42,24 @@ class Context {
   ir::ValueId non_negative(ir::ValueId x, std::string_view what);
 
   // What the file says of them.
-  const schema::Tensor& input_tensor(size_t index) const;
+  const schema::Tensor& input_tensor(size_t index) const { return tensors_[input_index(index)]; }
   DType output_dtype() const { return to_dtype(tensors_[op_.outputs()->Get(0)].type()); }
+
+  // Whether it has scales and at most 16 bits. An absent input is not.
+  bool is_quantized(size_t index) const { return has_input(index) && tflite::is_quantized(input_tensor(index)); }
+  // Among the inputs and the outputs.
+  bool has_quantized_tensors() const;
+  // Throws if that of an input or output is impossible.
+  void check_quantization() const;
+  // Both throw unless the tensor has one scale and zero point.
+  Affine input_affine(size_t index) const { return tensors_.affine(input_index(index)); }
+  Affine output_affine(size_t index = 0) const;
+  // For weights, which may have a scale for each channel.
+  Quantization input_quantization(size_t index) const { return tensors_.quantization(input_index(index)); }
+  // The integers of the first output that a fused activation leaves possible.
+  IntegerRange activation_range(schema::Activation activation) const {
+    return tflite::activation_range(activation, output_dtype(), output_affine());
+  }
 
   // As in TFLite, a table that is absent or of another type stands for the defaults.
   template <class Options>
@@ -61,6 +77,9 @@ class Context {
   }
 
  private:
+  // The tensor's place in the subgraph. Throws if the input is absent.
+  int32_t input_index(size_t index) const;
+
   const File& file_;
   const schema::Operator& op_;
   Tensors& tensors_;

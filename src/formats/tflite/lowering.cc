@@ -17,11 +17,12 @@ ir::ValueIds lower(const Lowering& lowering, Context& context) {
   require(context.input_count() <= lowering.max_inputs, "expected at most ", lowering.max_inputs, " inputs, got ",
           context.input_count());
   require(context.output_count() > 0, "it has no outputs");
-  if (lowering.elements == Elements::kFloat && !is_float(context.output_dtype())) {
+  const bool quantized = lowering.quantized && context.has_quantized_tensors();
+  if (!quantized && lowering.elements == Elements::kFloat && !is_float(context.output_dtype())) {
     unsupported(context.output_dtype(), " tensors");
   }
-  const ir::ValueIds results =
-      std::visit([&](auto function) { return ir::ValueIds{function(context)}; }, lowering.function);
+  const ir::ValueIds results = std::visit([&](auto function) { return ir::ValueIds{function(context)}; },
+                                          quantized ? *lowering.quantized : lowering.function);
   require(results.size() == context.output_count(), "expected ", results.size(), " outputs, got ",
           context.output_count());
   return results;

@@ -5,6 +5,7 @@
 // inputs in separate statements or in braces, so that the graph doesn't depend on a compiler's order of arguments.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <variant>
 
@@ -14,21 +15,28 @@ namespace tercel::formats::tflite {
 
 // The element types that an operator is read for.
 enum class Elements {
-  kAny,    // Whichever the IR's operators take.
-  kFloat,  // On integers, TFLite has only a quantized meaning for it.
+  kAny,     // Whichever the IR's operators take.
+  kStored,  // The same, and quantized ones as the integers that they are: it moves or orders them, and no scale
+            // matters.
+  kFloat,   // On integers, TFLite has only a quantized meaning for it.
 };
 
 struct Lowering {
   using OneResult = ir::ValueId (*)(Context&);
   using ManyResults = ir::ValueIds (*)(Context&);
+  using Function = std::variant<OneResult, ManyResults>;
 
   static constexpr size_t kAnyNumber = SIZE_MAX;
 
   schema::Builtin code;
   size_t max_inputs;
-  std::variant<OneResult, ManyResults> function;
+  Function function;
   Elements elements = Elements::kAny;
   std::string_view custom_name = {};  // For CUSTOM.
+  // Takes the place of `function` and `elements` if an input or output is quantized.
+  std::optional<Function> quantized = {};
+
+  bool takes_quantized() const { return quantized || elements == Elements::kStored; }
 };
 
 using Lowerings = std::span<const Lowering>;

@@ -26,7 +26,7 @@ class SubgraphReader {
       unsupported("the input ", in_quotes(tensors_.name(index)), ": ", *obstacle_of(tensors_[index]),
                   " tensors are not supported");
     }
-    for (const int32_t index : items(subgraph_.outputs())) builder_.output(tensors_.name(index), tensors_.value(index));
+    for (const int32_t index : items(subgraph_.outputs())) tensors_.define_output(index);
     return std::move(builder_).finish();
   }
 
@@ -36,11 +36,15 @@ class SubgraphReader {
     const Lowering* lowering = find_lowering(kind);
     if (lowering == nullptr) return refuse(op, kind.name());
     if (const auto obstacle = first_obstacle(op)) return refuse(op, text(kind.name(), " on ", *obstacle, " tensors"));
+    Context context(file_, op, tensors_, builder_);
+    if (context.has_quantized_tensors() && !lowering->takes_quantized()) {
+      return refuse(op, text(kind.name(), " on quantized tensors"));
+    }
 
     const std::string origin = text(kind.name(), " #", position, quoted_result(op));
     builder_.set_origin(origin);
     try {
-      Context context(file_, op, tensors_, builder_);
+      context.check_quantization();
       const ir::ValueIds results = lower(*lowering, context);
       for (size_t i = 0; i < results.size(); ++i) tensors_.define_result(op.outputs()->Get(i), results[i]);
     } catch (const Error& error) {

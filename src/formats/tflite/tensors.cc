@@ -1,6 +1,9 @@
 #include "formats/tflite/tensors.h"
 
+#include <algorithm>
+
 #include "base/check.h"
+#include "ir/ops/elementwise.h"
 
 namespace tercel::formats::tflite {
 namespace {
@@ -25,11 +28,11 @@ std::optional<DType> find_dtype(schema::TensorType type) {
   }
 }
 
-// Converters leave empty tables on any tensor, and ranges or scales on float ones.
-bool is_quantized(const schema::Tensor& tensor) {
+// Blocks, several axes or a custom scheme.
+bool has_quantization_details(const schema::Tensor& tensor) {
   const schema::Quantization* quantization = tensor.quantization();
   if (quantization == nullptr || is_float(find_dtype(tensor.type()).value_or(DType::kInt8))) return false;
-  return items(quantization->scale()).size() > 0 || quantization->details_type() != schema::QuantizationDetails::NONE;
+  return quantization->details_type() != schema::QuantizationDetails::NONE;
 }
 
 // -1 is an open size in a signature, and in nothing else.
@@ -49,7 +52,7 @@ DType to_dtype(schema::TensorType type) {
 }
 
 std::optional<std::string> obstacle_of(const schema::Tensor& tensor) {
-  if (is_quantized(tensor)) return "quantized";
+  if (has_quantization_details(tensor)) return "blockwise or custom quantized";
   if (tensor.sparsity() != nullptr) return "sparse";
   if (tensor.is_variable()) return "variable";
   if (tensor.external_buffer() != 0) return "external";
@@ -84,6 +87,30 @@ ir::ValueId Tensors::value(int32_t index) {
   return values_[index];
 }
 
+Quantization Tensors::quantization(int32_t index) const {
+  const schema::Tensor& tensor = (*this)[index];
+  return in_context(describe(index), [&] { return read_quantization(tensor, to_dtype(tensor.type())); });
+}
+
+Affine Tensors::affine(int32_t index) const {
+  const Quantization all = quantization(index);
+  require(all.scales.size() == 1, describe(index), ": expected one scale, got ", all.scales.size());
+  return {all.scales[0], all.zero_points[0]};
+}
+
+void Tensors::check_quantization(int32_t index, bool is_result) const {
+  const std::vector<float> scales = quantization(index).scales;
+  if (!is_result || !is_quantized((*this)[index])) return;
+  require(std::ranges::count(scales, 0.0F) == 0, describe(index), ": it is a result, but has the scale 0");
+}
+
+void Tensors::publish_quantization(int32_t index, ir::ValueId port) {
+  Quantization all = quantization(index);
+  if (std::ranges::any_of(all.scales, [](float scale) { return scale > 0; })) {
+    builder_.set_quantization(port, std::move(all));
+  }
+}
+
 void Tensors::define(int32_t index, ir::ValueId value) {
   require(values_[index] == ir::kNoValue, "it is given a value twice");
   values_[index] = value;
@@ -92,6 +119,17 @@ void Tensors::define(int32_t index, ir::ValueId value) {
 
 void Tensors::define_input(int32_t index) {
   in_context(describe(index), [&] { define(index, builder_.input(name(index), declared_type(index))); });
+  publish_quantization(index, values_[index]);
+}
+
+void Tensors::define_output(int32_t index) {
+  ir::ValueId port = value(index);
+  // An operator that changes no element passes its operand on, which may be a port with another scale.
+  if (builder_[port].quantization || (is_quantized((*this)[index]) && builder_.producer(port) == nullptr)) {
+    port = builder_.add(ir::Cast{builder_[port].dtype()}, {port});
+  }
+  publish_quantization(index, port);
+  builder_.output(name(index), port);
 }
 
 void Tensors::define_result(int32_t index, ir::ValueId value) {

@@ -140,17 +140,17 @@ ValueId lower_batch_to_space_nd(Context& c) {
 }
 
 constexpr Lowering kLowerings[] = {
-    {BATCH_TO_SPACE_ND, 3, lower_batch_to_space_nd},
+    {BATCH_TO_SPACE_ND, 3, lower_batch_to_space_nd, Elements::kStored},
     {CONCATENATION, Lowering::kAnyNumber, lower_concatenation},
-    {DEPTH_TO_SPACE, 1, lower_depth_to_space},
-    {MIRROR_PAD, 2, lower_mirror_pad},
-    {PACK, Lowering::kAnyNumber, lower_pack},
+    {DEPTH_TO_SPACE, 1, lower_depth_to_space, Elements::kStored},
+    {MIRROR_PAD, 2, lower_mirror_pad, Elements::kStored},
+    {PACK, Lowering::kAnyNumber, lower_pack, Elements::kStored},
     {PAD, 3, lower_pad},
     {PADV2, 3, lower_pad},
     {SPACE_TO_BATCH_ND, 3, lower_space_to_batch_nd},
-    {SPACE_TO_DEPTH, 1, lower_space_to_depth},
-    {TILE, 2, lower_tile},
-    {TRANSPOSE, 2, lower_transpose},
+    {SPACE_TO_DEPTH, 1, lower_space_to_depth, Elements::kStored},
+    {TILE, 2, lower_tile, Elements::kStored},
+    {TRANSPOSE, 2, lower_transpose, Elements::kStored},
 };
 
 }  // namespace

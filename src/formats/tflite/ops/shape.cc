@@ -98,16 +98,16 @@ ValueId lower_one_hot(Context& c) {
 
 constexpr Lowering kLowerings[] = {
     {BROADCAST_ARGS, 2, lower_broadcast_args},
-    {BROADCAST_TO, 2, lower_broadcast_to},
-    {EXPAND_DIMS, 2, lower_expand_dims},
-    {FILL, 2, lower_fill},
+    {BROADCAST_TO, 2, lower_broadcast_to, Elements::kStored},
+    {EXPAND_DIMS, 2, lower_expand_dims, Elements::kStored},
+    {FILL, 2, lower_fill, Elements::kStored},
     {ONE_HOT, 4, lower_one_hot},
     {RANGE, 3, lower_range},
-    {RANK, 1, lower_rank},
-    {RESHAPE, 2, lower_reshape},
-    {SHAPE, 1, lower_shape},
-    {SQUEEZE, 1, lower_squeeze},
-    {ZEROS_LIKE, 1, lower_zeros_like},
+    {RANK, 1, lower_rank, Elements::kStored},
+    {RESHAPE, 2, lower_reshape, Elements::kStored},
+    {SHAPE, 1, lower_shape, Elements::kStored},
+    {SQUEEZE, 1, lower_squeeze, Elements::kStored},
+    {ZEROS_LIKE, 1, lower_zeros_like, Elements::kStored},
 };
 
 }  // namespace

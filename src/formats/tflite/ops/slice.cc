@@ -211,14 +211,14 @@ ValueId lower_embedding_lookup(Context& c) {
 
 constexpr Lowering kLowerings[] = {
     {EMBEDDING_LOOKUP, 2, lower_embedding_lookup},
-    {GATHER, 2, lower_gather},
-    {GATHER_ND, 2, lower_gather_nd},
-    {REVERSE_V2, 2, lower_reverse_v2},
-    {SLICE, 3, lower_slice},
-    {SPLIT, 2, lower_split},
-    {SPLIT_V, 3, lower_split_v},
-    {STRIDED_SLICE, 4, lower_strided_slice},
-    {UNPACK, 1, lower_unpack},
+    {GATHER, 2, lower_gather, Elements::kStored},
+    {GATHER_ND, 2, lower_gather_nd, Elements::kStored},
+    {REVERSE_V2, 2, lower_reverse_v2, Elements::kStored},
+    {SLICE, 3, lower_slice, Elements::kStored},
+    {SPLIT, 2, lower_split, Elements::kStored},
+    {SPLIT_V, 3, lower_split_v, Elements::kStored},
+    {STRIDED_SLICE, 4, lower_strided_slice, Elements::kStored},
+    {UNPACK, 1, lower_unpack, Elements::kStored},
 };
 
 }  // namespace

@@ -1,0 +1,22 @@
+// What the integers of a TFLite tensor stand for.
+#pragma once
+
+#include "base/rescale.h"
+#include "formats/tflite/schema.h"
+#include "ir/ops/quantized.h"
+
+namespace tercel::formats::tflite {
+
+using Affine = ir::QuantizedBinary::Affine;
+
+// Whether the tensor's scales change what operators make of it. Converters also leave scales on floats, sizes and
+// indices, where they mean nothing, and on biases, whose scale follows from those of the factors.
+bool is_quantized(const schema::Tensor& tensor);
+
+// Empty for a float tensor and for one without scales. Throws if the scales and zero points are impossible.
+Quantization read_quantization(const schema::Tensor& tensor, DType dtype);
+
+// The integers that a fused activation leaves possible in a result.
+IntegerRange activation_range(schema::Activation activation, DType dtype, Affine result);
+
+}  // namespace tercel::formats::tflite
