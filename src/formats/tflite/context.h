@@ -56,6 +56,7 @@ class Context {
   Affine output_affine(size_t index = 0) const;
   // For weights, which may have a scale for each channel.
   Quantization input_quantization(size_t index) const { return tensors_.quantization(input_index(index)); }
+  Quantization output_quantization() const { return tensors_.quantization(op_.outputs()->Get(0)); }
   // The integers of the first output that a fused activation leaves possible.
   IntegerRange activation_range(schema::Activation activation) const {
     return tflite::activation_range(activation, output_dtype(), output_affine());

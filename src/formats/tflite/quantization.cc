@@ -54,6 +54,12 @@ Quantization read_quantization(const schema::Tensor& tensor, DType dtype) {
   return quantization;
 }
 
+void expect_symmetric(const Quantization& weights) {
+  if (std::ranges::any_of(weights.zero_points, [](int32_t zero) { return zero != 0; })) {
+    unsupported("weights whose zero point is not 0");
+  }
+}
+
 IntegerRange activation_range(schema::Activation activation, DType dtype, Affine result) {
   const IntegerRange all = range_of(dtype);
   const auto quantized = [&](float x) {

@@ -16,6 +16,10 @@ bool is_quantized(const schema::Tensor& tensor);
 // Empty for a float tensor and for one without scales. Throws if the scales and zero points are impossible.
 Quantization read_quantization(const schema::Tensor& tensor, DType dtype);
 
+// Refuses weights with a zero point. Most of TFLite's kernels skip it, so no answer would agree with both the file and
+// its runtime.
+void expect_symmetric(const Quantization& weights);
+
 // The integers that a fused activation leaves possible in a result.
 IntegerRange activation_range(schema::Activation activation, DType dtype, Affine result);
 

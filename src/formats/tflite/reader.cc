@@ -17,13 +17,13 @@ class SubgraphReader {
     // An input of a type that the IR lacks is best reported by the operators that read it.
     std::vector<int32_t> odd_inputs;
     for (const int32_t index : items(subgraph_.inputs())) {
-      obstacle_of(tensors_[index]) ? odd_inputs.push_back(index) : tensors_.define_input(index);
+      tensors_.obstacle(index) ? odd_inputs.push_back(index) : tensors_.define_input(index);
     }
     size_t position = 0;
     for (const schema::Operator* op : items(subgraph_.operators())) read_operator(*op, position++);
     refusals_.throw_if_any();
     for (const int32_t index : odd_inputs) {
-      unsupported("the input ", in_quotes(tensors_.name(index)), ": ", *obstacle_of(tensors_[index]),
+      unsupported("the input ", in_quotes(tensors_.name(index)), ": ", *tensors_.obstacle(index),
                   " tensors are not supported");
     }
     for (const int32_t index : items(subgraph_.outputs())) tensors_.define_output(index);
@@ -65,7 +65,7 @@ class SubgraphReader {
     for (const auto* list : {op.inputs(), op.outputs()}) {
       for (const int32_t index : items(list)) {
         if (index == kAbsent) continue;
-        if (auto obstacle = obstacle_of(tensors_[index])) return obstacle;
+        if (auto obstacle = tensors_.obstacle(index)) return obstacle;
       }
     }
     return std::nullopt;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "formats/tflite/encodings.h"
 #include "ir/ops/elementwise.h"
 
 namespace tercel::formats::tflite {
@@ -15,6 +16,7 @@ std::optional<DType> find_dtype(schema::TensorType type) {
     case FLOAT64: return DType::kFloat64;
     case FLOAT16: return DType::kFloat16;
     case BFLOAT16: return DType::kBFloat16;
+    case INT4:
     case INT8: return DType::kInt8;
     case INT16: return DType::kInt16;
     case INT32: return DType::kInt32;
@@ -51,9 +53,14 @@ DType to_dtype(schema::TensorType type) {
   return *dtype;
 }
 
-std::optional<std::string> obstacle_of(const schema::Tensor& tensor) {
+std::optional<std::string> Tensors::obstacle(int32_t index) const {
+  const schema::Tensor& tensor = (*this)[index];
   if (has_quantization_details(tensor)) return "blockwise or custom quantized";
-  if (tensor.sparsity() != nullptr) return "sparse";
+  // Constants of these kinds are expanded as they are read.
+  const bool is_int4 = tensor.type() == schema::TensorType::INT4;
+  if (tensor.sparsity() != nullptr && is_int4) return "sparse INT4";
+  if (tensor.sparsity() != nullptr && computed_[index]) return "sparse";
+  if (is_int4 && computed_[index]) return "INT4";
   if (tensor.is_variable()) return "variable";
   if (tensor.external_buffer() != 0) return "external";
   if (!find_dtype(tensor.type())) return to_text(tensor.type());
@@ -61,7 +68,16 @@ std::optional<std::string> obstacle_of(const schema::Tensor& tensor) {
 }
 
 Tensors::Tensors(const File& file, const schema::Subgraph& subgraph, ir::Builder& builder)
-    : file_(file), tensors_(items(subgraph.tensors())), builder_(builder), values_(tensors_.size(), ir::kNoValue) {}
+    : file_(file),
+      tensors_(items(subgraph.tensors())),
+      builder_(builder),
+      values_(tensors_.size(), ir::kNoValue),
+      computed_(tensors_.size()) {
+  for (const int32_t index : items(subgraph.inputs())) computed_[index] = true;
+  for (const schema::Operator* op : items(subgraph.operators())) {
+    for (const int32_t index : items(op->outputs())) computed_[index] = true;
+  }
+}
 
 std::string Tensors::describe(int32_t index) const {
   return text("tensor ", index, " ", in_quotes(abbreviated(view(tensors_[index]->name()))));
@@ -78,11 +94,15 @@ ir::ValueId Tensors::value(int32_t index) {
   if (values_[index] != ir::kNoValue) return values_[index];
   in_context(describe(index), [&] {
     const schema::Tensor& tensor = (*this)[index];
-    if (const auto obstacle = obstacle_of(tensor)) unsupported(*obstacle, " constants are not supported");
+    if (const auto kind = obstacle(index)) unsupported(*kind, " constants are not supported");
     const ir::TensorType type{to_dtype(tensor.type()), read_dims(items(tensor.shape()), false)};
     const Bytes contents = file_.contents_of(tensor);
+    if (tensor.sparsity() != nullptr)
+      return define(index, builder_.constant(densify(type, *tensor.sparsity(), contents.data)));
     require(!contents.data.empty() || type.size() == 0, "it is read before anything gives it a value");
-    define(index, builder_.constant(ir::Constant::stored(type, contents)));
+    define(index, tensor.type() == schema::TensorType::INT4
+                      ? builder_.constant(unpack_int4(type.shape(), contents.data))
+                      : builder_.constant(ir::Constant::stored(type, contents)));
   });
   return values_[index];
 }

@@ -13,9 +13,6 @@ namespace tercel::formats::tflite {
 // Throws if the IR has no such element type.
 DType to_dtype(schema::TensorType type);
 
-// What keeps Tercel from computing with this tensor, if anything: "variable", "external", "STRING".
-std::optional<std::string> obstacle_of(const schema::Tensor& tensor);
-
 // The value that each tensor of a subgraph has in the IR. Indices must come from the File, which has checked them.
 class Tensors {
  public:
@@ -23,6 +20,9 @@ class Tensors {
 
   const schema::Tensor& operator[](int32_t index) const { return *tensors_[index]; }
   std::string name(int32_t index) const { return std::string(view(tensors_[index]->name())); }
+
+  // What keeps Tercel from computing with the tensor, if anything: "variable", "external", "STRING".
+  std::optional<std::string> obstacle(int32_t index) const;
 
   // A constant joins the graph when it is first asked for. Throws if nothing has given the tensor a value.
   ir::ValueId value(int32_t index);
@@ -54,6 +54,7 @@ class Tensors {
   const flatbuffers::Vector<flatbuffers::Offset<schema::Tensor>>& tensors_;
   ir::Builder& builder_;
   std::vector<ir::ValueId> values_;
+  std::vector<bool> computed_;  // Whether it is an input or a result.
 };
 
 }  // namespace tercel::formats::tflite

@@ -1,8 +1,11 @@
 // Convolutions and matrix products.
+#include <algorithm>
 #include <cstring>
+#include <functional>
 
 #include "formats/tflite/lowering.h"
 #include "formats/tflite/ops/padding.h"
+#include "formats/tflite/ops/product.h"
 
 namespace tercel::formats::tflite {
 namespace {
@@ -40,11 +43,20 @@ int64_t channels_of_input(Context& c, size_t index) {
   return declared[3];
 }
 
+template <class Options>
+ProductRules rules_of(const Options& options) {
+  return {.activation = options.fused_activation_function(),
+          .wide_sums = options.quantized_bias_type() == schema::TensorType::INT32 ? DType::kInt32 : DType::kInt64};
+}
+
 ValueId lower_conv_2d(Context& c) {
   const auto& options = c.options<schema::Conv2DOptions>();
   const int64_t channels = channels_of_input(c, 0);
   const int64_t groups = std::max<int64_t>(channels / std::max<int64_t>(channels_of_input(c, 1), 1), 1);
-  return c.activate(options, c.b.add(Conv{window_2d(options), groups}, {c.input(0), c.input(1), bias_input(c, 2)}));
+  ProductRules rules = rules_of(options);
+  const std::vector<float> scales = c.input_quantization(1).scales;
+  rules.asymmetric = groups > 1 || std::ranges::adjacent_find(scales, std::not_equal_to()) != scales.end();
+  return add_product(c, Conv{window_2d(options), groups}, {c.input(0), c.input(1), bias_input(c, 2)}, rules);
 }
 
 // The weights are [1, height, width, O]. As in TFLite, the shapes give the depth multiplier: the option may be wrong.
@@ -52,7 +64,8 @@ ValueId lower_depthwise_conv_2d(Context& c) {
   const auto& options = c.options<schema::DepthwiseConv2DOptions>();
   const Conv conv{window_2d(options), channels_of_input(c, 0)};
   const ValueId weights = transpose(c.b, c.input_of_rank(1, 4), {3, 1, 2, 0});
-  return c.activate(options, c.b.add(conv, {c.input(0), weights, bias_input(c, 2)}));
+  return add_product(c, conv, {c.input(0), weights, bias_input(c, 2)},
+                     {.channel_axis = 3, .activation = options.fused_activation_function(), .asymmetric = true});
 }
 
 // The weights are [depth, height, width, C, O].
@@ -89,7 +102,7 @@ void match_same_padding(Builder& b, Window& window, ValueId& x, ValueId weights,
 }
 
 // The inputs are the result's shape, the weights, x and the bias.
-ValueId transposed_conv(Context& c, Window window, ValueId weights) {
+ValueId transposed_conv(Context& c, Window window, ValueId weights, ProductRules rules) {
   const int rank = c.b[weights].rank();
   ValueId x = c.input_of_rank(2, rank);
   const ValueId shape = c.list_input(0);
@@ -99,20 +112,23 @@ ValueId transposed_conv(Context& c, Window window, ValueId weights) {
   require(dims[0].may_be(c.b[x].dims()[0]), "a batch of ", c.b[x].dims()[0], " can't give a result of shape ", dims);
   const ValueId size = slice(c.b, shape, 0, 1, rank - 1);
   if (window.padding != Padding::kExplicit) match_same_padding(c.b, window, x, weights, size);
-  return c.b.add(ConvTranspose{window}, {x, weights, bias_input(c, 3), size});
+  rules.x_input = 2;
+  rules.bias_input = 3;
+  rules.asymmetric = true;
+  return add_product(c, ConvTranspose{window}, {x, weights, bias_input(c, 3), size}, rules);
 }
 
 ValueId lower_transpose_conv(Context& c) {
   const auto& options = c.options<schema::TransposeConvOptions>();
   const Window window{.strides = {options.stride_h(), options.stride_w()}, .padding = to_padding(options.padding())};
-  return c.activate(options, transposed_conv(c, window, c.input_of_rank(1, 4)));
+  return transposed_conv(c, window, c.input_of_rank(1, 4), rules_of(options));
 }
 
 // The weights are [depth, height, width, O, C].
 ValueId lower_conv_3d_transpose(Context& c) {
   const auto& options = c.options<schema::Conv3DOptions>();
   const ValueId weights = transpose(c.b, c.input_of_rank(1, 5), {3, 0, 1, 2, 4});
-  return c.activate(options, transposed_conv(c, window_3d(options), weights));
+  return transposed_conv(c, window_3d(options), weights, {.activation = options.fused_activation_function()});
 }
 
 // MediaPipe's operator on (x, weights, bias). Its options are a C struct that starts with three int32.
@@ -143,35 +159,57 @@ ValueId lower_convolution_2d_transpose_bias(Context& c) {
   return b.add(ConvTranspose{window}, operands);
 }
 
+// Shuffled uint8 weights are stored as tiles of 4 by 16, with the top bit flipped.
+ValueId unshuffle(Builder& b, ValueId weights) {
+  const Dims& dims = b[weights].dims();
+  require(b[weights].dtype() == DType::kUInt8 && all_numbers(dims) && dims[0].number() % 4 == 0 &&
+              dims[1].number() % 16 == 0,
+          "weights of type ", b[weights].type, " can't be shuffled");
+  const ValueId tiles = reshape(b, weights, {dims[0].number() / 4, dims[1].number() / 16, 4, 16});
+  return binary_scalar(b, kXor, reshape(b, transpose(b, tiles, {0, 2, 1, 3}), to_shape(dims)), 0x80);
+}
+
 // The weights are [O, K]. Unless its axes are kept, x is any number of rows of K, whatever its shape.
-ValueId lower_fully_connected(Context& c) {
+ValueIds lower_fully_connected(Context& c) {
   const auto& options = c.options<schema::FullyConnectedOptions>();
-  if (options.weights_format() != 0) unsupported("shuffled weights");
+  const bool shuffled = options.weights_format() == schema::WeightsFormat::SHUFFLED4x16INT8;
+  require(shuffled || options.weights_format() == schema::WeightsFormat::DEFAULT, "there is no weights format number ",
+          static_cast<int>(options.weights_format()));
   Builder& b = c.b;
   ValueId x = c.input(0);
-  const ValueId weights = c.input_of_rank(1, 2);
+  const ValueId weights = shuffled ? unshuffle(b, c.input_of_rank(1, 2)) : c.input_of_rank(1, 2);
   const int rank = b[x].rank();
   const bool has_rows = options.keep_num_dims() ? rank >= 2 : rank == 2 && b[x].dims()[1].is(b[weights].dims()[1]);
   if (!has_rows) x = reshape_to(b, x, {b.integers({-1}), sizes_of(b, weights, 1, 2)});
-  const ValueId y = c.activate(options, b.add(MatMul{.transpose_b = true}, {x, weights, bias_input(c, 2)}));
-  return options.keep_num_dims() && !has_rows ? squeeze(b, y, Shape{0}) : y;
+
+  ProductRules rules = rules_of(options);
+  rules.legacy_int8 = true;
+  rules.asymmetric = options.asymmetric_quantize_inputs();
+  ValueId y = add_product(c, MatMul{.transpose_b = true}, {x, weights, bias_input(c, 2)}, rules);
+  if (options.keep_num_dims() && !has_rows) y = squeeze(b, y, Shape{0});
+  // The second output is scratch space of x's size.
+  return shuffled ? ValueIds{y, x} : ValueIds{y};
 }
 
 ValueId lower_batch_matmul(Context& c) {
   const auto& options = c.options<schema::BatchMatMulOptions>();
   const ValueId x = options.adj_x() ? swap_last_axes(c.b, c.input(0)) : c.input(0);
-  return c.b.add(MatMul{.transpose_b = options.adj_y()}, {x, c.input(1)});
+  const ProductRules rules{.channel_axis = c.b[c.input(1)].rank() - (options.adj_y() ? 2 : 1),
+                           .legacy_int8 = true,
+                           .gives_sums = true,
+                           .asymmetric = options.asymmetric_quantize_inputs()};
+  return add_product(c, MatMul{.transpose_b = options.adj_y()}, {x, c.input(1)}, rules);
 }
 
 constexpr Lowering kLowerings[] = {
-    {BATCH_MATMUL, 2, lower_batch_matmul, Elements::kFloat},
-    {CONV_2D, 3, lower_conv_2d, Elements::kFloat},
+    {BATCH_MATMUL, 2, lower_batch_matmul, Elements::kFloat, {}, lower_batch_matmul},
+    {CONV_2D, 3, lower_conv_2d, Elements::kFloat, {}, lower_conv_2d},
     {CONV_3D, 3, lower_conv_3d, Elements::kFloat},
     {CONV_3D_TRANSPOSE, 4, lower_conv_3d_transpose, Elements::kFloat},
     {CUSTOM, 3, lower_convolution_2d_transpose_bias, Elements::kFloat, "Convolution2DTransposeBias"},
-    {DEPTHWISE_CONV_2D, 3, lower_depthwise_conv_2d, Elements::kFloat},
-    {FULLY_CONNECTED, 3, lower_fully_connected, Elements::kFloat},
-    {TRANSPOSE_CONV, 4, lower_transpose_conv, Elements::kFloat},
+    {DEPTHWISE_CONV_2D, 3, lower_depthwise_conv_2d, Elements::kFloat, {}, lower_depthwise_conv_2d},
+    {FULLY_CONNECTED, 3, lower_fully_connected, Elements::kFloat, {}, lower_fully_connected},
+    {TRANSPOSE_CONV, 4, lower_transpose_conv, Elements::kFloat, {}, lower_transpose_conv},
 };
 
 }  // namespace

@@ -1,4 +1,6 @@
 // Operators that join, pad, repeat or reorder tensors.
+#include <algorithm>
+
 #include "formats/tflite/lowering.h"
 
 namespace tercel::formats::tflite {
@@ -17,14 +19,51 @@ ValueId lower_transpose(Context& c) {
   return transpose(c.b, x, permutation);
 }
 
-ValueId lower_concatenation(Context& c) {
-  const auto& options = c.options<schema::ConcatenationOptions>();
-  ValueIds parts = c.inputs();
+bool has_output_scale(const Context& c, size_t index) {
+  const Quantization input = c.input_quantization(index);
+  const Quantization output = c.output_quantization();
+  return input.scales == output.scales && input.zero_points == output.zero_points;
+}
+
+void expect_output_scale(const Context& c, size_t index) {
+  require(has_output_scale(c, index), "input ", index, " and the output differ in scale or zero point");
+}
+
+ValueId concatenate(Context& c, ValueIds parts) {
   // Scalars join into a list.
   if (c.b[parts[0]].rank() == 0) {
     for (ValueId& part : parts) part = unsqueeze(c.b, part, Shape{0});
   }
-  return c.activate(options, concat(c.b, parts, normalize_axis(options.axis(), c.b[parts[0]].rank())));
+  return concat(c.b, parts, normalize_axis(c.options<schema::ConcatenationOptions>().axis(), c.b[parts[0]].rank()));
+}
+
+ValueId lower_concatenation(Context& c) {
+  return c.activate(c.options<schema::ConcatenationOptions>(), concatenate(c, c.inputs()));
+}
+
+// Only uint8 parts may have scales of their own.
+ValueId part_in_output_scale(Context& c, size_t index) {
+  const ValueId part = c.input(index);
+  if (c.b[part].dtype() != DType::kUInt8) expect_output_scale(c, index);
+  if (has_output_scale(c, index)) return part;
+  const Affine from = c.input_affine(index);
+  const Affine to = c.output_affine();
+  const float scale = from.scale * (1 / to.scale);
+  const float bias = static_cast<float>(-from.zero) * scale;
+  std::vector<uint8_t> entries(256);
+  for (int x = 0; x < 256; ++x) {
+    const int64_t y = round_to_integer(static_cast<float>(x) * scale + bias, Ties::kAway) + to.zero;
+    entries[x] = static_cast<uint8_t>(std::clamp<int64_t>(y, 0, 255));
+  }
+  return c.b.add(Table{Tensor::of({256}, entries)}, {part});
+}
+
+ValueId lower_quantized_concatenation(Context& c) {
+  const schema::Activation activation = c.options<schema::ConcatenationOptions>().fused_activation_function();
+  if (activation != schema::Activation::NONE) unsupported("quantized tensors and the fused activation ", activation);
+  ValueIds parts = c.inputs();
+  for (size_t i = 0; i < parts.size(); ++i) parts[i] = part_in_output_scale(c, i);
+  return concatenate(c, parts);
 }
 
 ValueId lower_pack(Context& c) {
@@ -33,7 +72,10 @@ ValueId lower_pack(Context& c) {
   require(options.values_count() == std::ssize(parts), "expected ", options.values_count(), " inputs, got ",
           parts.size());
   const int axis = normalize_axis(options.axis(), c.b[parts[0]].rank() + 1);
-  for (ValueId& part : parts) part = unsqueeze(c.b, part, Shape{axis});
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (c.is_quantized(i)) expect_output_scale(c, i);
+    parts[i] = unsqueeze(c.b, parts[i], Shape{axis});
+  }
   return concat(c.b, parts, axis);
 }
 
@@ -57,10 +99,16 @@ ValueId margins_input(Context& c, size_t index, int first, int count, int rank) 
   return pick(b, concat(b, {reshape(b, cast(b, pairs, DType::kInt64), {zero}), b.integers({0})}), sources);
 }
 
+// The element of the output that stands for 0, or none if that is 0.
+ValueId zero_of_output(Context& c) {
+  return c.has_quantized_tensors() ? c.b.scalar(c.output_dtype(), c.output_affine().zero) : kNoValue;
+}
+
 ValueId lower_pad(Context& c) {
   const ValueId x = c.input(0);
   const int rank = c.b[x].rank();
-  return c.b.add(Pad{}, {x, margins_input(c, 1, 0, rank, rank), c.optional_input(2)});
+  if (c.is_quantized(2)) expect_output_scale(c, 2);
+  return c.b.add(Pad{}, {x, margins_input(c, 1, 0, rank, rank), c.has_input(2) ? c.input(2) : zero_of_output(c)});
 }
 
 ValueId lower_mirror_pad(Context& c) {
@@ -120,7 +168,7 @@ struct BatchBlocks {
 ValueId lower_space_to_batch_nd(Context& c) {
   Builder& b = c.b;
   const BatchBlocks blocks(c);
-  const ValueId x = b.add(Pad{}, {c.input(0), blocks.margins(c)});
+  const ValueId x = b.add(Pad{}, {c.input(0), blocks.margins(c), zero_of_output(c)});
   const ValueId sizes = blocks.scaled_sizes(b, x, kDiv);
   const ValueId moved_shape = concat(b, {b.integers(blocks.block), sizes_of(b, x, 0, 1), sizes});
   const ValueId apart = reshape_to(b, x, {pick(b, moved_shape, inverse_permutation(blocks.order))});
@@ -141,13 +189,13 @@ ValueId lower_batch_to_space_nd(Context& c) {
 
 constexpr Lowering kLowerings[] = {
     {BATCH_TO_SPACE_ND, 3, lower_batch_to_space_nd, Elements::kStored},
-    {CONCATENATION, Lowering::kAnyNumber, lower_concatenation},
+    {CONCATENATION, Lowering::kAnyNumber, lower_concatenation, Elements::kAny, {}, lower_quantized_concatenation},
     {DEPTH_TO_SPACE, 1, lower_depth_to_space, Elements::kStored},
     {MIRROR_PAD, 2, lower_mirror_pad, Elements::kStored},
     {PACK, Lowering::kAnyNumber, lower_pack, Elements::kStored},
-    {PAD, 3, lower_pad},
-    {PADV2, 3, lower_pad},
-    {SPACE_TO_BATCH_ND, 3, lower_space_to_batch_nd},
+    {PAD, 3, lower_pad, Elements::kStored},
+    {PADV2, 3, lower_pad, Elements::kStored},
+    {SPACE_TO_BATCH_ND, 3, lower_space_to_batch_nd, Elements::kStored},
     {SPACE_TO_DEPTH, 1, lower_space_to_depth, Elements::kStored},
     {TILE, 2, lower_tile, Elements::kStored},
     {TRANSPOSE, 2, lower_transpose, Elements::kStored},

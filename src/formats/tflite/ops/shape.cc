@@ -80,6 +80,9 @@ ValueId lower_zeros_like(Context& c) {
   return c.b.add(Broadcast{}, {c.b.scalar(c.b[x].dtype(), 0), c.b.add(ShapeOf{}, {x})});
 }
 
+// A sparse constant is dense once it is read.
+ValueId lower_densify(Context& c) { return c.input(0); }
+
 ValueId lower_range(Context& c) { return c.b.add(Range{}, c.inputs()); }
 
 // (indices, depth, on, off)
@@ -99,9 +102,10 @@ ValueId lower_one_hot(Context& c) {
 constexpr Lowering kLowerings[] = {
     {BROADCAST_ARGS, 2, lower_broadcast_args},
     {BROADCAST_TO, 2, lower_broadcast_to, Elements::kStored},
+    {DENSIFY, 1, lower_densify, Elements::kStored},
     {EXPAND_DIMS, 2, lower_expand_dims, Elements::kStored},
     {FILL, 2, lower_fill, Elements::kStored},
-    {ONE_HOT, 4, lower_one_hot},
+    {ONE_HOT, 4, lower_one_hot, Elements::kStored},
     {RANGE, 3, lower_range},
     {RANK, 1, lower_rank, Elements::kStored},
     {RESHAPE, 2, lower_reshape, Elements::kStored},

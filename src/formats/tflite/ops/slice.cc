@@ -3,6 +3,8 @@
 #include <vector>
 
 #include "formats/tflite/lowering.h"
+#include "formats/tflite/ops/hybrid.h"
+#include "formats/tflite/ops/product.h"
 
 namespace tercel::formats::tflite {
 namespace {
@@ -209,8 +211,22 @@ ValueId lower_embedding_lookup(Context& c) {
   return c.b.add(Gather{}, {c.input(1), c.non_negative(c.input_of_rank(0, 1), "an index")});
 }
 
+// A float output has the rows dequantized.
+ValueId lower_quantized_embedding_lookup(Context& c) {
+  Builder& b = c.b;
+  const ValueId rows = lower_embedding_lookup(c);
+  if (c.output_dtype() != DType::kFloat32) return rows;
+  const HybridWeights weights = hybrid_weights(b, rows, weight_quantization(c, 1, 0));
+  ValueId scales = weights.scales;
+  if (!b[scales].dims()[0].is(1)) {
+    const int rank = b[rows].rank();
+    scales = unsqueeze(b, b.add(Gather{}, {scales, c.input(0)}), identity_permutation(rank).slice(1, rank));
+  }
+  return binary(b, kMul, cast(b, weights.integers, DType::kFloat32), scales);
+}
+
 constexpr Lowering kLowerings[] = {
-    {EMBEDDING_LOOKUP, 2, lower_embedding_lookup},
+    {EMBEDDING_LOOKUP, 2, lower_embedding_lookup, Elements::kAny, {}, lower_quantized_embedding_lookup},
     {GATHER, 2, lower_gather, Elements::kStored},
     {GATHER_ND, 2, lower_gather_nd, Elements::kStored},
     {REVERSE_V2, 2, lower_reverse_v2, Elements::kStored},
