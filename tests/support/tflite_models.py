@@ -80,6 +80,12 @@ def const(data, **fields):
     return _holding("constant", data, fields)
 
 
+def pack_int4(elements, **fields):
+    """A constant of elements from -8 to 7."""
+    nibbles = np.append(elements, [0] * (elements.size % 2)).astype(np.uint8) & 15
+    return const(nibbles[::2] | nibbles[1::2] << 4, **{"type": "INT4", "shape": elements.shape} | fields)
+
+
 def weights(*shape, **distribution):
     return const(floats(*shape, **{"seed": "weights"} | distribution))
 

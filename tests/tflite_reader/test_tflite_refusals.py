@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tercel
-from support.tflite_models import Model, const, fed, floats, integers, pack, schema, single, table, variable, weights
+from support.tflite_models import Model, fed, floats, integers, pack, schema, single, table, variable, weights
 
 
 def refusal(file):
@@ -56,14 +56,13 @@ def test_version_from_the_future():
     ("operand", "obstacle"),
     [
         (fed(integers(2, dtype=np.int8), scale=0.5, zero_point=3), "quantized"),
-        (const(integers(2, dtype=np.int8), scale=[0.5, 2.0]), "quantized"),
-        (const(floats(2), sparsity=table("SparsityParameters")), "sparse"),
+        (fed(floats(2), sparsity=table("SparsityParameters")), "sparse"),
         (variable(np.float32, (2,)), "variable"),
         (fed(np.complex64([1j])), "COMPLEX64"),
     ],
 )
 def test_tensors(operand, obstacle):
-    assert refusal(single("ABS", operand)) == f"unsupported operators: ABS on {obstacle} tensors"
+    assert refusal(single("FLOOR", operand)) == f"unsupported operators: FLOOR on {obstacle} tensors"
 
 
 def test_input_of_a_type_that_nothing_reads():
@@ -79,10 +78,6 @@ def test_input_of_a_type_that_nothing_reads():
         (single("SUM", floats(2, 3), fed([1])), "SUM with axes computed at run time"),
         (single("SQUEEZE", fed(floats(1, 3), open_axes=[0])), "SQUEEZE with open dimensions and no list of axes"),
         (single("TANH", integers(3, dtype=np.int8)), "TANH with int8 tensors"),
-        (
-            single("FULLY_CONNECTED", floats(1, 16), weights(4, 16), weights_format="SHUFFLED4x16INT8"),
-            "FULLY_CONNECTED with shuffled weights",
-        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
