@@ -203,3 +203,8 @@ def test_blockwise_quantization_is_refused():
         table("CustomQuantization"),
     )
     assert "FULLY_CONNECTED on blockwise or custom quantized tensors" in failure(pack(tables), "unsupported")
+
+
+def test_scales_that_are_read_far_more_often_than_the_file_is_long():
+    model = single("CONCATENATION", *[quantized(4000, scale=np.ones(4000))] * 4000, out=np.int8)
+    assert "its lists and names overlap" in failure(model, "invalid_model")

@@ -18,6 +18,10 @@ void check_index(int64_t index, size_t count, std::string_view what) {
   require(index >= 0 && index < static_cast<int64_t>(count), "it refers to ", what, " ", index, ", but has ", count);
 }
 
+size_t scale_count(const schema::Tensor& tensor) {
+  return tensor.quantization() != nullptr ? items(tensor.quantization()->scale()).size() : 0;
+}
+
 }  // namespace
 
 std::string abbreviated(std::string_view name) {
@@ -58,7 +62,11 @@ void File::check_subgraph(const schema::Subgraph& subgraph, uint64_t& allowance)
   };
   const auto check_port = [&](int32_t index) {
     check_index(index, tensors.size(), "tensor");
-    spend(1 + view(tensors[index]->name()).size());
+    spend(1 + view(tensors[index]->name()).size() + scale_count(*tensors[index]));
+  };
+  const auto check_operand = [&](int32_t index) {
+    check_index(index, tensors.size(), "tensor");
+    spend(scale_count(*tensors[index]));
   };
 
   for (const schema::Tensor* tensor : tensors) {
@@ -72,9 +80,9 @@ void File::check_subgraph(const schema::Subgraph& subgraph, uint64_t& allowance)
     custom_options_of(*op);
     spend(sizeof(int32_t) * (items(op->inputs()).size() + items(op->outputs()).size()));
     for (const int32_t index : items(op->inputs())) {
-      if (index != kAbsent) check_index(index, tensors.size(), "tensor");
+      if (index != kAbsent) check_operand(index);
     }
-    for (const int32_t index : items(op->outputs())) check_index(index, tensors.size(), "tensor");
+    for (const int32_t index : items(op->outputs())) check_operand(index);
   }
 }
 
