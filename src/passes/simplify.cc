@@ -153,6 +153,7 @@ ValueId put_constant_second(Rewriter& r, const Node& node) {
 ValueId global_pool_to_mean(Rewriter& r, const Node& node) {
   const auto* pool = node.op.as<ir::Pool>();
   if (pool == nullptr || pool->kind != ir::Pool::Kind::kAverage) return kNoValue;
+  if (!is_float(r[node.input(0)].dtype())) return kNoValue;  // A mean of integers rounds in another way.
   Shape axes;
   for (int axis = 0; axis < pool->taps.rank(); ++axis) {
     const Dim& size = r[node.input(0)].dims()[axis + 1];

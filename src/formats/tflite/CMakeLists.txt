@@ -16,4 +16,5 @@ target_link_libraries(tercel_formats PRIVATE tercel_dep::FlatBuffers)
 target_sources(tercel_formats PRIVATE
   context.cc file.cc lowering.cc quantization.cc reader.cc tensors.cc
   encodings.cc ops/hybrid.cc ops/product.cc
+  ops/quantized_arithmetic.cc ops/quantized_functions.cc ops/quantized_reduce.cc
   ops/elementwise.cc ops/linear.cc ops/movement.cc ops/reduce.cc ops/shape.cc ops/slice.cc ops/spatial.cc)

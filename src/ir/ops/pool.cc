@@ -1,5 +1,6 @@
 #include "ir/ops/pool.h"
 
+#include <cmath>
 #include <limits>
 
 #include "base/arithmetic.h"
@@ -15,7 +16,7 @@ std::string Pool::describe() const {
 TensorType Pool::infer(const Operands& in) const {
   in.expect_at_most(1);
   TensorType type = in[0].type;
-  require(is_float(type.dtype) || (kind == Kind::kMax && size_of(type.dtype) < 8), "can't pool ", type.dtype);
+  require(is_float(type.dtype) || size_of(type.dtype) <= (kind == Kind::kMax ? 4 : 2), "can't pool ", type.dtype);
   require(!taps.empty() && type.rank() == taps.rank() + 2, "a window of ", taps, " doesn't suit an input of shape ",
           type.dims);
   window.check(taps.rank());
@@ -45,6 +46,8 @@ void Pool::evaluate(Call& call) const {
   const int64_t channels = shape.back();
   const int64_t image_size = strides_of(shape)[0];
   const bool is_max = kind == Kind::kMax;
+  // An average of integers is their exact sum, divided with ties away from zero.
+  const bool rounds = !is_float(call.input(0).dtype());
   const double* x = call.read<double>(0).data();
   double* result = call.write<double>().data();
 
@@ -60,7 +63,10 @@ void Pool::evaluate(Call& call) const {
       if (!is_max) {
         int64_t count = 1;
         for (int axis = 0; axis < position.rank(); ++axis) count *= counted_taps(axes[axis], position[axis]);
-        for (int64_t c = 0; c < channels; ++c) result[c] /= static_cast<double>(std::max<int64_t>(count, 1));
+        for (int64_t c = 0; c < channels; ++c) {
+          const double average = result[c] / static_cast<double>(std::max<int64_t>(count, 1));
+          result[c] = rounds ? std::round(average) : average;
+        }
       }
       result += channels;
     });

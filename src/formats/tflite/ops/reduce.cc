@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "formats/tflite/lowering.h"
+#include "formats/tflite/ops/quantized.h"
 
 namespace tercel::formats::tflite {
 namespace {
@@ -52,19 +53,19 @@ ValueId lower_local_response_normalization(Context& c) {
 }
 
 constexpr Lowering kLowerings[] = {
-    {ARG_MAX, 2, lower_arg_reduce<ArgReduce::Kind::kMax, schema::ArgMaxOptions>},
-    {ARG_MIN, 2, lower_arg_reduce<ArgReduce::Kind::kMin, schema::ArgMinOptions>},
-    {L2_NORMALIZATION, 1, lower_l2_normalization, Elements::kFloat},
+    {ARG_MAX, 2, lower_arg_reduce<ArgReduce::Kind::kMax, schema::ArgMaxOptions>, Elements::kStored},
+    {ARG_MIN, 2, lower_arg_reduce<ArgReduce::Kind::kMin, schema::ArgMinOptions>, Elements::kStored},
+    {L2_NORMALIZATION, 1, lower_l2_normalization, Elements::kFloat, {}, quantized::l2_normalization},
     {LOCAL_RESPONSE_NORMALIZATION, 1, lower_local_response_normalization, Elements::kFloat},
-    {LOG_SOFTMAX, 1, lower_log_softmax, Elements::kFloat},
-    {MEAN, 2, lower_reduce<Reduce::Kind::kMean>},
+    {LOG_SOFTMAX, 1, lower_log_softmax, Elements::kFloat, {}, quantized::log_softmax},
+    {MEAN, 2, lower_reduce<Reduce::Kind::kMean>, Elements::kAny, {}, quantized::mean},
     {REDUCE_ALL, 2, lower_reduce<Reduce::Kind::kMin>},
     {REDUCE_ANY, 2, lower_reduce<Reduce::Kind::kMax>},
-    {REDUCE_MAX, 2, lower_reduce<Reduce::Kind::kMax>},
-    {REDUCE_MIN, 2, lower_reduce<Reduce::Kind::kMin>},
-    {REDUCE_PROD, 2, lower_reduce<Reduce::Kind::kProduct>},
-    {SOFTMAX, 1, lower_softmax, Elements::kFloat},
-    {SUM, 2, lower_reduce<Reduce::Kind::kSum>},
+    {REDUCE_MAX, 2, lower_reduce<Reduce::Kind::kMax>, Elements::kStored},
+    {REDUCE_MIN, 2, lower_reduce<Reduce::Kind::kMin>, Elements::kStored},
+    {REDUCE_PROD, 2, lower_reduce<Reduce::Kind::kProduct>, Elements::kAny, {}, quantized::product},
+    {SOFTMAX, 1, lower_softmax, Elements::kFloat, {}, quantized::softmax},
+    {SUM, 2, lower_reduce<Reduce::Kind::kSum>, Elements::kAny, {}, quantized::sum},
 };
 
 }  // namespace
