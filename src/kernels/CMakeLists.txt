@@ -11,6 +11,9 @@ tercel_layer(kernels USES base SOURCES
   accumulate.cc
   depthwise.cc
   gemm.cc
+  integer_depthwise.cc
+  integer_gemm.cc
+  staging.cc
   target.cc
   transpose.cc
   unary.cc

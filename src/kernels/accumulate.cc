@@ -8,10 +8,13 @@ HWY_BEFORE_NAMESPACE();
 namespace tercel::kernels::HWY_NAMESPACE {
 namespace {
 
-void accumulate(const float* source, int64_t source_stride, float* target, int64_t target_stride, int64_t rows,
-                int64_t length) {
+template <class T>
+void accumulate(const void* first_source, int64_t source_stride, void* first_target, int64_t target_stride,
+                int64_t rows, int64_t length) {
   // A load that overlaps a masked store has to wait for it, which costs more than a few scalar additions.
   constexpr int64_t kShortRow = 4;
+  const auto* source = static_cast<const T*>(first_source);
+  auto* target = static_cast<T*>(first_target);
   for (; rows > 0; --rows, source += source_stride, target += target_stride) {
     if (length <= kShortRow) {
       for (int64_t i = 0; i < length; ++i) target[i] += source[i];
@@ -29,6 +32,8 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace tercel::kernels {
-AccumulateKernel accumulate_kernel() { return TERCEL_DISPATCH(accumulate); }
+AccumulateKernel accumulate_kernel(DType dtype) {
+  return dtype == DType::kFloat32 ? TERCEL_DISPATCH(accumulate<float>) : TERCEL_DISPATCH(accumulate<uint32_t>);
+}
 }  // namespace tercel::kernels
 #endif

@@ -2,12 +2,15 @@
 
 #include <cstdint>
 
+#include "tercel/tensor.h"
+
 namespace tercel::kernels {
 
 // Adds rows of `length` elements onto others. A source stride of 0 repeats one row.
-using AccumulateKernel = void (*)(const float* source, int64_t source_stride, float* target, int64_t target_stride,
+using AccumulateKernel = void (*)(const void* source, int64_t source_stride, void* target, int64_t target_stride,
                                   int64_t rows, int64_t length);
 
-AccumulateKernel accumulate_kernel();
+// For float32 or int32, which wraps.
+AccumulateKernel accumulate_kernel(DType dtype);
 
 }  // namespace tercel::kernels

@@ -16,7 +16,11 @@ tercel_layer(runtime USES kernels passes plan SOURCES
   steps/epilogue.cc
   steps/float_product.cc
   steps/matmul.cc
-  steps/matmul_shape.cc
+  steps/band.cc
+  steps/integer_depthwise.cc
+  steps/integer_factors.cc
+  steps/integer_product.cc
+  steps/product.cc
   steps/tiling.cc
   steps/weights.cc
   steps/windows.cc

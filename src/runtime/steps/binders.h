@@ -21,6 +21,7 @@ bool bind_conv_transpose(Binding& binding);
 bool bind_depthwise(Binding& binding);
 bool bind_gather(Binding& binding);
 bool bind_lrn(Binding& binding);
+bool bind_integer_depthwise(Binding& binding);
 bool bind_matmul(Binding& binding);
 bool bind_pad(Binding& binding);
 bool bind_pool(Binding& binding);

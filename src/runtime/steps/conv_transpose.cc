@@ -1,50 +1,36 @@
 // A transposed convolution is a matrix product that gives every tap of every input pixel, and then a sum of the taps
-// that fall on each result.
+// that fall on each result. Only the kernels touch elements, so here a float stands for an int32 too.
 #include <algorithm>
+#include <cstring>
 
 #include "base/check.h"
 #include "ir/ops/linear.h"
 #include "kernels/accumulate.h"
 #include "runtime/steps/binders.h"
-#include "runtime/steps/float_product.h"
-#include "runtime/steps/tiling.h"
-#include "runtime/steps/windows.h"
+#include "runtime/steps/epilogue.h"
+#include "runtime/steps/integer_factors.h"
+#include "runtime/steps/product.h"
 
 namespace tercel::runtime {
 namespace {
 
 // `mirror` is the convolution that leads from the result back to the input.
-Slot bind_tap_products(Binding& binding, const ConvShape& mirror) {
+Slot bind_tap_products(Binding& binding, const Arithmetic& arithmetic, const ConvShape& mirror) {
   const int64_t pixels = mirror.output_pixels();
-  const int64_t channels = mirror.output_channels;
   const int64_t taps = mirror.taps();
   const int64_t per_group = mirror.input_channels / mirror.groups;
   const int64_t columns = taps * mirror.input_channels;
-  const kernels::Run row{0, channels / mirror.groups};
-  const FloatProduct product({&row, 1}, columns, {}, mirror.groups, row.length);
-  const Tiling tiling(binding, {.lines = pixels,
-                                .panels = product.panels(),
-                                .input_bytes_per_line = 4 * channels,
-                                .output_bytes_per_line = 4 * columns,
-                                .weight_bytes = 4 * product.packed_size(),
-                                .nanoseconds = product.nanoseconds(pixels)});
-
   // Columns are ordered by group, tap and channel.
-  const auto column_start = [=](int64_t column) {
+  const auto column_start = [=, depth = mirror.output_channels / mirror.groups](int64_t column) {
     const int64_t channel = column / (taps * per_group) * per_group + column % per_group;
-    return (channel * taps + column / per_group % taps) * row.length;
+    return (channel * taps + column / per_group % taps) * depth;
   };
-  const Slot weights =
-      bind_weights(binding, product.layout({.name = "taps", .column_start = column_start, .with_bias = false}));
-  const Slot x = binding.operand_slot(0);
   const Slot products = binding.temporary(4 * element_count({pixels, columns}));
-  binding.emit({"conv_transpose " + to_text(mirror), tiling.tasks(), 0, [=](const Task& task) {
-                  tiling.for_each_block(task, [&](int64_t /*image*/, Interval rows, Interval panels) {
-                    product.multiply(
-                        kernels::dense_rows(task.at<float>(x) + rows.begin * channels, rows.size(), channels),
-                        task.at<float>(weights), panels, task.at<float>(products) + rows.begin * columns, nullptr);
-                  });
-                }});
+  emit_product(binding, arithmetic,
+               {"conv_transpose " + to_text(mirror),
+                {1, {.input = pixels, .output = pixels}, {}, mirror.output_channels, columns, mirror.groups},
+                {.name = "taps", .column_start = column_start, .with_bias = false},
+                products});
   return products;
 }
 
@@ -81,32 +67,34 @@ void add_taps(const ConvShape& mirror, kernels::AccumulateKernel accumulate, con
 bool bind_conv_transpose(Binding& binding) {
   const auto* const op = binding.head().op.as<ir::ConvTranspose>();
   const std::optional<Activation> activation = Activation::of(binding.group());
-  if (op == nullptr || !activation || binding.result().dtype() != DType::kFloat32) return false;
+  if (op == nullptr || !activation || binding.group().requantize != nullptr) return false;
+  const std::optional<Arithmetic> arithmetic = Arithmetic::of(binding, {.nodes = {&binding.head()}});
+  if (!arithmetic || (op->integers && !has_one_weight_zero(*op->integers))) return false;
   const Shape x = binding.operand(0).type.shape();
   const Shape result = binding.result().type.shape();
   if (x.rank() > 4 || element_count(x) == 0) return false;
 
   const ir::WindowAxes axes = op->resolve(x, binding.operand(1).type.shape(), result);
   const ConvShape mirror{x[0], axes[0], axes[1], result.back(), x.back(), op->groups};
-  const Slot products = bind_tap_products(binding, mirror);
+  const Slot products = bind_tap_products(binding, *arithmetic, mirror);
   const Slot bias = binding.operand_slot(2);
   const Slot residual = binding.slot_of(binding.group().residual);
   const Slot y = binding.result_slot();
   const int64_t lines = mirror.batch * mirror.vertical.input;
   const int64_t products_per_image = mirror.output_pixels() / mirror.batch * mirror.taps() * mirror.input_channels;
-  const auto run = [=, accumulate = kernels::accumulate_kernel(),
+  const auto run = [=, accumulate = kernels::accumulate_kernel(binding.result().dtype()), is_float = !op->integers,
                     clamp = kernels::unary_kernel(UnaryKind::kClamp)](const Task& task) {
     const int64_t length = mirror.input_line();
     const int64_t channels = mirror.input_channels;
     const Interval share = task.share_of(lines);
     for (int64_t i = share.begin; i < share.end; ++i) {
       float* const line = task.at<float>(y) + i * length;
-      std::fill_n(line, length, 0.0F);
+      std::memset(line, 0, length * sizeof(*line));
       add_taps(mirror, accumulate, task.at<float>(products) + i / mirror.vertical.input * products_per_image,
                i % mirror.vertical.input, line);
       if (bias) accumulate(task.at<float>(bias), 0, line, channels, mirror.horizontal.input, channels);
       if (residual) accumulate(task.at<float>(residual) + i * length, 0, line, 0, 1, length);
-      clamp(line, line, length, activation->low, activation->high);
+      if (is_float) clamp(line, line, length, activation->low, activation->high);
       activation->apply_function(line, 1, length, length);
     }
   };

@@ -32,7 +32,7 @@ bool bind_depthwise(Binding& binding) {
   const std::optional<Activation> activation = Activation::of(binding.group());
   if (!found || !found->is_depthwise() || !activation || binding.result().dtype() != DType::kFloat32) return false;
 
-  const DepthwiseLines lines(*found);
+  const DepthwiseLines lines(found->with_longest_lines());
   const kernels::DepthwiseKernel kernel = kernels::depthwise_kernel(lines.shape());
   const Slot weights = bind_weights(binding, depthwise_layout(found->output_channels, found->taps()));
   const Slot x = bind_depthwise_input(binding, *found);

@@ -7,9 +7,7 @@
 namespace tercel::runtime {
 
 DepthwiseLines::DepthwiseLines(const ConvShape& conv) : batch_(conv.batch), vertical_(conv.vertical) {
-  // The kernel slides along lines, so a single dimension is better as one of them.
-  ir::WindowAxis horizontal = conv.horizontal;
-  if (horizontal.input == 1 && is_identity(horizontal)) std::swap(horizontal, vertical_);
+  const ir::WindowAxis& horizontal = conv.horizontal;
   const int64_t channels = conv.output_channels;
   shape_ = {.channels = channels,
             .input_width = horizontal.input,

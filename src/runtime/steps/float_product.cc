@@ -1,105 +1,155 @@
-#include "runtime/steps/float_product.h"
-
 #include <algorithm>
 #include <array>
 
 #include "base/check.h"
+#include "kernels/gemm.h"
 #include "kernels/target.h"
+#include "runtime/steps/epilogue.h"
+#include "runtime/steps/product.h"
 
 namespace tercel::runtime {
 namespace {
 
-constexpr int64_t kMaxBlockDepth = 256;
+// Columns that a kernel holds in registers at once.
+struct Panel {
+  int64_t group;
+  int64_t first_column;  // Counted over all groups.
+  int64_t columns;
+  int64_t width;         // `columns` rounded up to whole vectors.
+  int64_t width_before;  // Of all the panels before this one.
+};
 
-}  // namespace
+// Each group's panels are as equal as can be.
+std::vector<Panel> cut_into_panels(const ProductShape& shape, int64_t max_vectors) {
+  const int64_t lanes = kernels::float_lanes();
+  const int64_t per_group = shape.columns / shape.groups;
+  const int64_t vectors = divide_up(per_group, lanes);
+  const int64_t count = divide_up(vectors, max_vectors);
+  std::vector<Panel> panels;
+  for (int64_t group = 0; group < shape.groups; ++group) {
+    for (int64_t i = 0; i < count; ++i) {
+      const Interval part = even_part(vectors, count, i);
+      const int64_t first = part.begin * lanes;
+      panels.push_back({group, group * per_group + first, std::min(part.end * lanes, per_group) - first,
+                        part.size() * lanes, group * vectors * lanes + first});
+    }
+  }
+  return panels;
+}
 
-FloatProduct::FloatProduct(std::span<const kernels::Run> runs, int64_t columns, Activation activation, int64_t groups,
-                           int64_t group_stride)
-    : kernels_(&kernels::gemm_kernels()),
-      columns_(columns),
-      group_stride_(group_stride),
-      activation_(activation),
-      panels_(cut_into_panels(groups, columns / groups, kernels::float_lanes(), kernels_->max_vectors)) {
-  for (const kernels::Run& run : runs) depth_ += run.length;
-  const int64_t count = divide_up(depth_, kMaxBlockDepth);
+// A part of the depth whose weights stay in cache while all rows pass them. Each has a row of biases.
+struct DepthBlock {
+  Interval depth;
+  std::vector<kernels::Run> runs;
+};
+
+std::vector<DepthBlock> cut_into_blocks(std::span<const kernels::Run> runs) {
+  constexpr int64_t kMaxDepth = 256;
+  int64_t depth = 0;
+  for (const kernels::Run& run : runs) depth += run.length;
+  std::vector<DepthBlock> blocks(divide_up(depth, kMaxDepth));
   const kernels::Run* next = runs.data();
   kernels::Run rest{0, 0};
-  for (int64_t i = 0; i < count; ++i) {
-    DepthBlock& block = blocks_.emplace_back(DepthBlock{even_part(depth_, count, i)});
-    for (int64_t missing = block.depth.size(); missing > 0;) {
+  for (int64_t i = 0; i < std::ssize(blocks); ++i) {
+    blocks[i].depth = even_part(depth, std::ssize(blocks), i);
+    for (int64_t missing = blocks[i].depth.size(); missing > 0;) {
       if (rest.length == 0) rest = *next++;
       const int64_t length = std::min(missing, rest.length);
-      block.runs.push_back({rest.offset, length});
+      blocks[i].runs.push_back({rest.offset, length});
       rest = {rest.offset + length, rest.length - length};
       missing -= length;
     }
   }
+  return blocks;
 }
 
-double FloatProduct::nanoseconds(int64_t rows) const {
-  constexpr double kVectorsPerNanosecond = 4;
-  const auto vectors = static_cast<double>(packed_size()) / static_cast<double>(kernels::float_lanes());
-  return static_cast<double>(rows) * vectors / kVectorsPerNanosecond +
-         nanoseconds_to_move(4 * (packed_size() + rows * columns_));
-}
+class FloatProduct final : public Product {
+ public:
+  FloatProduct(const ProductShape& shape, Activation activation)
+      : kernels_(kernels::gemm_kernels()),
+        shape_(shape),
+        activation_(activation),
+        panels_(cut_into_panels(shape, kernels_.max_vectors)),
+        blocks_(cut_into_blocks(shape.runs)) {}
 
-WeightLayout FloatProduct::layout(WeightOrder order) const {
-  return {text("float panels by ", order.name, " in ", panels_.back().group + 1),
-          checked_mul(order.matrices, packed_size() * int64_t{sizeof(float)}), order.matrices * panels(),
-          [product = *this, order](const void* weights, const void* bias, Interval parts, std::byte* target) {
-            for (int64_t part = parts.begin; part < parts.end; ++part) {
-              const int64_t matrix = part / product.panels();
-              product.pack(order, static_cast<const float*>(weights) + matrix * product.depth_ * product.columns_,
-                           order.with_bias ? static_cast<const float*>(bias) : nullptr,
-                           product.panels_[part % product.panels()],
-                           reinterpret_cast<float*>(target) + matrix * product.packed_size());
-            }
-          }};
-}
+  int64_t panels() const override { return std::ssize(panels_); }
+  int64_t packed_bytes() const override { return 4 * packed_size(); }
+  std::string layout_name() const override { return text("float panels in ", shape_.groups); }
 
-void FloatProduct::pack(const WeightOrder& order, const float* weights, const float* bias, const Panel& panel,
-                        float* target) const {
-  std::array<const float*, kernels::kMaxPanelColumns> storage{};
-  const std::span columns(storage.data(), panel.columns);
-  for (int64_t n = 0; n < panel.columns; ++n) columns[n] = weights + order.column_start(panel.first_column + n);
-
-  target += panel.width_before * packed_rows();
-  for (const DepthBlock& block : blocks_) {
-    std::fill_n(target, panel.width, 0.0F);
-    if (bias != nullptr && block.depth.begin == 0) std::copy_n(bias + panel.first_column, panel.columns, target);
-    kernels_->pack(columns, block.depth.size(), order.depth_stride, target + panel.width);
-    for (const float*& column : columns) column += block.depth.size() * order.depth_stride;
-    target += (1 + block.depth.size()) * panel.width;
+  double nanoseconds(int64_t rows) const override {
+    constexpr double kVectorsPerNanosecond = 4;
+    const auto vectors = static_cast<double>(packed_size()) / static_cast<double>(kernels::float_lanes());
+    return static_cast<double>(rows) * vectors / kVectorsPerNanosecond +
+           nanoseconds_to_move(packed_bytes() + 4 * rows * shape_.columns);
   }
-}
 
-void FloatProduct::multiply(kernels::Rows a, const float* packed, Interval panels, float* c,
-                            const float* residual) const {
-  const auto* const rows = static_cast<const float*>(a.data);
-  const float* const end = packed + packed_size();
-  const float* weights = packed + panels_[panels.begin].width_before * packed_rows();
-  kernels::Gemm gemm{.a = a, .c_stride = columns_};
-  for (const Panel& panel : std::span(panels_).subspan(panels.begin, panels.size())) {
-    gemm.a.data = rows + panel.group * group_stride_;
-    gemm.columns = panel.columns;
-    gemm.c = c + panel.first_column;
-    gemm.addend = residual != nullptr ? residual + panel.first_column : nullptr;
+  void pack(const WeightOrder& order, const std::byte* weights, const void* bias, int64_t index,
+            std::byte* packed) const override {
+    const Panel& panel = panels_[index];
+    std::array<const float*, kernels::kMaxPanelColumns> storage{};
+    const std::span columns(storage.data(), panel.columns);
+    for (int64_t n = 0; n < panel.columns; ++n) {
+      columns[n] = reinterpret_cast<const float*>(weights) + order.column_start(panel.first_column + n);
+    }
+
+    float* target = reinterpret_cast<float*>(packed) + panel.width_before * packed_rows();
     for (const DepthBlock& block : blocks_) {
-      const Activation activation = &block == &blocks_.back() ? activation_ : Activation{};
-      const int64_t size = (1 + block.depth.size()) * panel.width;
-      gemm.a.runs = block.runs;
-      gemm.panel = weights;
-      gemm.low = activation.low;
-      gemm.high = activation.high;
-      weights += size;
-      gemm.upcoming = {weights, std::min(weights + size, end)};
-      kernels_->multiply(gemm);
-      gemm.addend = gemm.c;
+      std::fill_n(target, panel.width, 0.0F);
+      if (bias != nullptr && block.depth.begin == 0) {
+        std::copy_n(static_cast<const float*>(bias) + panel.first_column, panel.columns, target);
+      }
+      kernels_.pack(columns, block.depth.size(), order.depth_stride, target + panel.width);
+      for (const float*& column : columns) column += block.depth.size() * order.depth_stride;
+      target += (1 + block.depth.size()) * panel.width;
     }
   }
-  const int64_t first = panels_[panels.begin].first_column;
-  const Panel& last = panels_[panels.end - 1];
-  activation_.apply_function(c + first, a.count, last.first_column + last.columns - first, columns_);
+
+  void multiply(const Operands& operands, Interval panels) const override {
+    auto* const c = reinterpret_cast<float*>(operands.c);
+    const auto* const residual = reinterpret_cast<const float*>(operands.residual);
+    const auto* const packed = reinterpret_cast<const float*>(operands.packed);
+    const float* weights = packed + panels_[panels.begin].width_before * packed_rows();
+    kernels::Gemm gemm{.a = operands.a, .c_stride = shape_.columns};
+    for (const Panel& panel : std::span(panels_).subspan(panels.begin, panels.size())) {
+      gemm.a.data = static_cast<const float*>(operands.a.data) + panel.group * shape_.group_stride;
+      gemm.columns = panel.columns;
+      gemm.c = c + panel.first_column;
+      gemm.addend = residual != nullptr ? residual + panel.first_column : nullptr;
+      for (const DepthBlock& block : blocks_) {
+        const Activation activation = &block == &blocks_.back() ? activation_ : Activation{};
+        const int64_t size = (1 + block.depth.size()) * panel.width;
+        gemm.a.runs = block.runs;
+        gemm.panel = weights;
+        gemm.low = activation.low;
+        gemm.high = activation.high;
+        weights += size;
+        gemm.upcoming = {weights, std::min(weights + size, packed + packed_size())};
+        kernels_.multiply(gemm);
+        gemm.addend = gemm.c;
+      }
+    }
+    const int64_t first = panels_[panels.begin].first_column;
+    const Panel& last = panels_[panels.end - 1];
+    activation_.apply_function(c + first, operands.a.count, last.first_column + last.columns - first, shape_.columns);
+  }
+
+ private:
+  int64_t packed_rows() const { return blocks_.back().depth.end + std::ssize(blocks_); }
+  int64_t packed_size() const { return (panels_.back().width_before + panels_.back().width) * packed_rows(); }
+
+  kernels::GemmKernels kernels_;
+  ProductShape shape_;
+  Activation activation_;
+  std::vector<Panel> panels_;
+  std::vector<DepthBlock> blocks_;
+};
+
+}  // namespace
+
+std::optional<Arithmetic> float_arithmetic(const Binding& binding, const plan::Group& group) {
+  const std::optional<Activation> activation = Activation::of(group);
+  if (!activation || binding.operand(0).dtype() != DType::kFloat32) return std::nullopt;
+  return Arithmetic{{}, [=](const ProductShape& shape) { return std::make_shared<FloatProduct>(shape, *activation); }};
 }
 
 }  // namespace tercel::runtime

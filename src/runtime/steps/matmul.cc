@@ -1,42 +1,51 @@
 #include "ir/ops/linear.h"
 #include "runtime/steps/binders.h"
-#include "runtime/steps/float_product.h"
-#include "runtime/steps/matmul_shape.h"
-#include "runtime/steps/tiling.h"
+#include "runtime/steps/epilogue.h"
+#include "runtime/steps/product.h"
 
 namespace tercel::runtime {
+namespace {
 
-bool bind_matmul(Binding& binding) {
-  const std::optional<MatMulShape> found = MatMulShape::of(binding);
-  const std::optional<Activation> activation = Activation::of(binding.group());
-  if (!found || !activation || binding.result().dtype() != DType::kFloat32) return false;
+Shape batch_of(const ir::Value& matrices) { return matrices.type.shape().slice(0, matrices.rank() - 2); }
 
-  const MatMulShape shape = *found;
-  const kernels::Run row{0, shape.depth};
-  const FloatProduct product({&row, 1}, shape.columns, *activation);
-  const Tiling tiling(binding, {.images = shape.products(),
-                                .lines = shape.rows,
-                                .panels = product.panels(),
-                                .input_bytes_per_line = 4 * shape.depth,
-                                .output_bytes_per_line = 4 * shape.columns,
-                                .weight_bytes = 4 * product.packed_size(),
-                                .nanoseconds = product.nanoseconds(shape.products() * shape.rows)});
-
-  const Slot weights = bind_weights(binding, product.layout(shape.weight_order()));
-  const Slot a = binding.operand_slot(0);
-  const Slot residual = binding.slot_of(binding.group().residual);
-  const Slot c = binding.result_slot();
-  const auto run = [=](const Task& task) {
-    tiling.for_each_block(task, [&](int64_t index, Interval rows, Interval panels) {
-      const auto [a_matrix, b_matrix] = shape.operands_of(index);
-      const int64_t offset = (index * shape.rows + rows.begin) * shape.columns;
-      product.multiply(kernels::dense_rows(task.at<float>(a) + (a_matrix * shape.rows + rows.begin) * shape.depth,
-                                           rows.size(), shape.depth),
-                       task.at<float>(weights) + b_matrix * product.packed_size(), panels, task.at<float>(c) + offset,
-                       residual ? task.at<float>(residual) + offset : nullptr);
-    });
+// Gives the matrix of each operand that a product of the batch takes.
+auto broadcast_operands(const Shape& batch, const Shape& a, const Shape& b) {
+  return [batch, a_strides = broadcast_strides(a, batch.rank()),
+          b_strides = broadcast_strides(b, batch.rank())](int64_t product) {
+    std::pair<int64_t, int64_t> matrices;
+    for (int axis = batch.rank() - 1; axis >= 0; product /= batch[axis--]) {
+      matrices.first += product % batch[axis] * a_strides[axis];
+      matrices.second += product % batch[axis] * b_strides[axis];
+    }
+    return matrices;
   };
-  binding.emit({"matmul" + epilogue_text(binding.group()), tiling.tasks(), 0, run});
+}
+
+}  // namespace
+
+// A matrix product is a convolution with one tap, and its batch are the images.
+bool bind_matmul(Binding& binding) {
+  const auto* const matmul = binding.head().op.as<ir::MatMul>();
+  if (matmul == nullptr || binding.operand(0).type.size() == 0) return false;
+  const std::optional<Arithmetic> arithmetic = Arithmetic::of(binding, binding.group());
+  if (!arithmetic) return false;
+
+  const Shape batch = batch_of(binding.result());
+  const int64_t rows = binding.result().type.shape()[batch.rank()];
+  const int64_t depth = binding.operand(0).type.shape().back();
+  const int64_t columns = binding.result().type.shape().back();
+  ProductStep step{"matmul" + epilogue_text(binding.group()),
+                   {element_count(batch), {.input = rows, .output = rows}, {}, depth, columns},
+                   matmul->transpose_b ? WeightOrder::by_columns(depth) : WeightOrder::by_rows(columns),
+                   binding.result_slot(),
+                   binding.slot_of(binding.group().residual)};
+  step.order.matrices = element_count(batch_of(binding.operand(1)));
+  if (step.order.matrices == 1) {
+    step.shape = step.shape.with_pixels_as_lines();
+  } else {
+    step.operands_of = broadcast_operands(batch, batch_of(binding.operand(0)), batch_of(binding.operand(1)));
+  }
+  emit_product(binding, *arithmetic, step);
   return true;
 }
 

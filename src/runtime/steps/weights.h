@@ -19,6 +19,9 @@ struct WeightOrder {
   static WeightOrder by_columns(int64_t depth) {
     return {"columns", [depth](int64_t column) { return column * depth; }};
   }
+  static WeightOrder by_rows(int64_t columns) {
+    return {"rows", [](int64_t column) { return column; }, columns};
+  }
 };
 
 // How a kernel wants operands 1 and 2 of its node, the weights and the optional bias. The work comes in parts that

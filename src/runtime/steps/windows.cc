@@ -4,14 +4,6 @@
 #include "ir/ops/linear.h"
 
 namespace tercel::runtime {
-namespace {
-
-// From the first window's start to the last one's end.
-int64_t covered(const ir::WindowAxis& axis) { return (axis.output - 1) * axis.stride + axis.extent(); }
-
-bool reaches_padding(const ir::WindowAxis& axis) { return axis.pad_before > 0 || covered(axis) > axis.input; }
-
-}  // namespace
 
 std::optional<ConvShape> ConvShape::of(const Binding& binding) {
   const auto* const conv = binding.head().op.as<ir::Conv>();
@@ -29,6 +21,11 @@ ConvShape ConvShape::with_pixels_as_lines() const {
   return {1, {.input = output_pixels(), .output = output_pixels()}, {}, input_channels, output_channels, groups};
 }
 
+ConvShape ConvShape::with_longest_lines() const {
+  if (horizontal.input != 1 || !is_identity(horizontal)) return *this;
+  return {batch, horizontal, vertical, input_channels, output_channels, groups};
+}
+
 std::string to_text(const ConvShape& shape) {
   const int64_t stride = std::max(shape.vertical.stride, shape.horizontal.stride);
   const int64_t dilation = std::max(shape.vertical.dilation, shape.horizontal.dilation);
@@ -44,38 +41,6 @@ Interval taps_inside(const ir::WindowAxis& axis, int64_t position) {
     return std::min(axis.dilation == 1 ? distance : divide_up(distance, axis.dilation), axis.taps);
   };
   return {taps_before(0), taps_before(axis.input)};
-}
-
-Band::Band(const ConvShape& shape, bool always_copy)
-    : shape_(shape),
-      is_copied_(always_copy || reaches_padding(shape.vertical) || reaches_padding(shape.horizontal)),
-      line_(is_copied_ ? checked_mul(covered(shape.horizontal), shape.input_channels) : shape.input_line()) {
-  element_count({covered(shape.vertical), line_});  // Throws if the padding is absurd.
-}
-
-std::vector<kernels::Run> Band::runs() const {
-  const int64_t length = shape_.input_channels / shape_.groups;
-  std::vector<kernels::Run> runs;
-  for (int64_t y = 0; y < shape_.vertical.taps; ++y) {
-    for (int64_t x = 0; x < shape_.horizontal.taps; ++x) {
-      const int64_t offset =
-          y * shape_.vertical.dilation * line_ + x * shape_.horizontal.dilation * shape_.input_channels;
-      if (!runs.empty() && runs.back().offset + runs.back().length == offset) {
-        runs.back().length += length;
-      } else {
-        runs.push_back({offset, length});
-      }
-    }
-  }
-  return runs;
-}
-
-kernels::Rows Band::rows_at(const void* start, int64_t lines) const {
-  return {.data = start,
-          .count = lines * shape_.horizontal.output,
-          .stride = shape_.horizontal.stride * shape_.input_channels,
-          .per_line = shape_.horizontal.output,
-          .line_stride = shape_.vertical.stride * line_};
 }
 
 }  // namespace tercel::runtime

@@ -1,6 +1,6 @@
 #include <limits>
 
-#include "unit/kernels/trial.h"
+#include "unit/kernels/random_window.h"
 
 namespace tercel::test {
 namespace {
@@ -9,45 +9,12 @@ using namespace ir;
 
 constexpr int kSeeds = 300;
 
-// Sometimes an input, which has to be packed in every run.
-ValueId weights(Trial& t, const Shape& shape) {
-  return t.random.between(0, 4) == 0 ? t.input(shape) : t.constant(shape);
-}
-
 ValueId maybe_bias(Trial& t, int64_t size) { return t.random.coin() ? weights(t, {size}) : kNoValue; }
 
 ValueId with_epilogue(Trial& t, ValueId x) {
   if (t.random.coin()) x = binary(t.b, BinaryKind::kAdd, t.input(t.b[x].type.shape()), x);
   if (t.random.coin()) return x;
   return t.random.coin() ? unary(t.b, UnaryKind::kClamp, x, -0.5, 6) : unary(t.b, UnaryKind::kLeakyRelu, x, 0.25);
-}
-
-struct RandomWindow {
-  Window window;
-  Shape input;
-  Shape taps;
-
-  RandomWindow(Random& random, int64_t largest) {
-    window.padding = random.pick({Padding::kExplicit, Padding::kExplicit, Padding::kSameUpper, Padding::kSameLower});
-    const bool is_pointwise = random.between(0, 3) == 0;
-    for (int64_t axis = random.pick({1, 2, 2, 2}); axis > 0; --axis) {
-      taps.push_back(is_pointwise ? 1 : random.pick({1, 2, 3, 3, 3, 5, 5, 7}));
-      window.strides.push_back(random.pick({1, 1, 1, 2, 2, 3}));
-      window.dilations.push_back(random.pick({1, 1, 1, 1, 2, 3}));
-      window.pads_before.push_back(random.pick({0, 0, 0, 1, 2, 9}));
-      window.pads_after.push_back(random.pick({0, 0, 0, 1, 2, 9}));
-      const int64_t extent = (taps.back() - 1) * window.dilations.back() + 1;
-      const int64_t least = std::max<int64_t>(extent - window.pads_before.back() - window.pads_after.back(), 1);
-      input.push_back(random.between(0, 5) == 0 ? least : random.between(least, least + largest));
-    }
-  }
-};
-
-Shape around(int64_t first, const Shape& middle, int64_t last) {
-  Shape shape{first};
-  for (const int64_t size : middle) shape.push_back(size);
-  shape.push_back(last);
-  return shape;
 }
 
 ValueId random_conv(Trial& t, int64_t groups, int64_t inputs_per_group, int64_t outputs_per_group, int64_t largest) {
@@ -96,12 +63,7 @@ TEST(ConvTranspose, MatchesTheReference) {
   for (int seed = 0; seed < kSeeds / 2; ++seed) {
     Trial t(seed);
     RandomWindow w(t.random, 6);
-    for (int axis = 0; axis < w.taps.rank(); ++axis) {
-      const int64_t full =
-          (w.input[axis] - 1) * w.window.strides[axis] + (w.taps[axis] - 1) * w.window.dilations[axis] + 1;
-      if (w.window.pads_before[axis] + w.window.pads_after[axis] >= full)
-        w.window.pads_before[axis] = w.window.pads_after[axis] = 0;
-    }
+    w.leave_some_result();
     const int64_t groups = t.random.pick({1, 1, 2, 5});
     const int64_t inputs = t.random.between(1, 6);
     const int64_t outputs = groups * t.random.between(1, 20 / groups);

@@ -1,0 +1,160 @@
+#include "kernels/integer_gemm.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/arithmetic.h"
+
+#define HWY_TARGET_INCLUDE "kernels/integer_gemm.cc"
+#include "kernels/each_target.h"
+#include "kernels/integer-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tercel::kernels::HWY_NAMESPACE {
+namespace {
+
+constexpr int kMaxVectors = kRegisters == 32 ? 4 : 2;
+constexpr int kMaxTileRows = 8;
+
+// The sums, a row of the panel, a broadcast and a product all stay in registers.
+constexpr int tile_rows(int vectors) { return std::min((kRegisters - vectors - 2) / vectors, kMaxTileRows); }
+
+// The rows of one call, and the panel that they are being multiplied by.
+template <class Element>
+struct Block {
+  const Element* starts[IntegerGemm::kMaxRows];
+  int32_t row_terms[IntegerGemm::kMaxRows];
+  bool has_row_terms;
+  std::span<const Run> runs;
+  const int32_t* panel;
+  int32_t* sums;
+  int64_t sums_stride;
+  int64_t last_lanes;
+};
+
+template <class Dot, int kRows, int kVectors>
+void multiply_tiles(const Block<typename Dot::Element>& block, int64_t first, int64_t end_row) {
+  using Element = typename Dot::Element;
+  for (int64_t row = first; row < end_row; row += kRows) {
+    const Element* a[kRows];
+    Int32s sums[kRows][kVectors];
+    const int32_t* panel = block.panel;
+    const auto for_each_sum = [&](const auto& visit) TERCEL_LAMBDA {
+      unrolled<kRows>([&](auto r) TERCEL_LAMBDA { unrolled<kVectors>([&](auto v) TERCEL_LAMBDA { visit(r, v); }); });
+    };
+    unrolled<kRows>([&](auto r) TERCEL_LAMBDA { a[r] = block.starts[row + r]; });
+    for_each_sum([&](auto r, auto v) TERCEL_LAMBDA { sums[r][v] = hn::Load(kInt32s, panel + v * kLanes); });
+    if (sizeof(Element) == 1 && block.has_row_terms) {
+      for_each_sum([&](auto r, auto v)
+                       TERCEL_LAMBDA { sums[r][v] = hn::Add(sums[r][v], splat(block.row_terms[row + r])); });
+    }
+
+    const Run* run = block.runs.data();
+    const Run* const last_run = &block.runs.back();
+    int64_t k = run->offset;
+    int64_t end = k + run->length;
+    while (true) {
+      panel += kVectors * kLanes;
+      Int32s b[kVectors];
+      unrolled<kVectors>([&](auto v) TERCEL_LAMBDA { b[v] = in_register(hn::Load(kInt32s, panel + v * kLanes)); });
+      unrolled<kRows>([&](auto r) TERCEL_LAMBDA {
+        int32_t lane = 0;
+        std::memcpy(&lane, a[r] + k, sizeof(lane));
+        const Int32s elements = splat(lane);
+        unrolled<kVectors>([&](auto v) TERCEL_LAMBDA { sums[r][v] = Dot::add(sums[r][v], elements, b[v]); });
+      });
+      k += sizeof(int32_t) / sizeof(Element);
+      if (HWY_LIKELY(k < end)) continue;
+      if (run == last_run) break;
+      k = (++run)->offset;
+      end = k + run->length;
+    }
+
+    const int64_t stride = block.sums_stride;
+    const int64_t last_lanes = block.last_lanes;
+    int32_t* target = block.sums + row * stride;
+    const auto store = [&](auto last) TERCEL_LAMBDA {
+      unrolled<kRows>([&](auto r) TERCEL_LAMBDA {
+        unrolled<kVectors - 1>([&](auto v) TERCEL_LAMBDA { hn::StoreU(sums[r][v], kInt32s, target + v * kLanes); });
+        last.store(sums[r][kVectors - 1], target + (kVectors - 1) * kLanes);
+        target += stride;
+      });
+    };
+    if (last_lanes == kLanes) {
+      store(WholeVector{});
+    } else {
+      store(PartOfVector{last_lanes});
+    }
+  }
+}
+
+template <class Dot, int kVectors>
+void multiply_panel(const Block<typename Dot::Element>& block, int64_t rows) {
+  constexpr int kRows = tile_rows(kVectors);
+  int64_t done = rows / kRows * kRows;
+  multiply_tiles<Dot, kRows, kVectors>(block, 0, done);
+  unrolled<3>([&](auto i) TERCEL_LAMBDA {
+    constexpr int kRest = 4 >> i;
+    if (rows - done < kRest) return;
+    multiply_tiles<Dot, kRest, kVectors>(block, done, done + kRest);
+    done += kRest;
+  });
+}
+
+// Only the low 32 bits matter.
+HWY_INLINE uint32_t row_sum(const uint8_t* row, std::span<const Run> runs) {
+  constexpr int64_t kBytes = hn::MaxLanes(kUInt8s);
+  const hn::ScalableTag<uint64_t> d;
+  auto sums = hn::Zero(d);
+  for (const Run& run : runs) {
+    for (int64_t k = 0; k < run.length; k += kBytes) {
+      sums = hn::Add(sums, hn::SumsOf8(load_first(kUInt8s, row + run.offset + k, std::min(run.length - k, kBytes))));
+    }
+  }
+  return static_cast<uint32_t>(hn::GetLane(hn::SumOfLanes(d, sums)));
+}
+
+template <class Dot>
+void multiply(const IntegerGemm& gemm) {
+  using Element = typename Dot::Element;
+  Block<Element> block;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  block.has_row_terms = gemm.row_sum_factor != 0;
+  block.runs = gemm.a.runs;
+  block.sums_stride = gemm.sums_stride;
+  RowCursor<Element> cursor(gemm.a, gemm.first_row);
+  for (int64_t row = 0; row < gemm.rows; ++row) block.starts[row] = cursor.next();
+  if constexpr (sizeof(Element) == 1) {
+    for (int64_t row = 0; block.has_row_terms && row < gemm.rows; ++row) {
+      block.row_terms[row] = static_cast<int32_t>(row_sum(block.starts[row], block.runs) * gemm.row_sum_factor);
+    }
+  }
+
+  for (int64_t column = 0; column < gemm.columns; column += kMaxVectors * kLanes) {
+    const int64_t columns = std::min(gemm.columns - column, kMaxVectors * kLanes);
+    const int64_t vectors = divide_up(columns, kLanes);
+    block.panel = gemm.panels + column * gemm.panel_rows;
+    block.sums = gemm.sums + column;
+    block.last_lanes = columns - (vectors - 1) * kLanes;
+    unrolled<kMaxVectors>([&](auto v) TERCEL_LAMBDA {
+      if (vectors == v + 1) multiply_panel<Dot, v + 1>(block, gemm.rows);
+    });
+  }
+}
+
+IntegerGemmKernel choose(Factors factors) {
+  constexpr int64_t kWidth = kMaxVectors * kLanes;
+#if HWY_TARGET == HWY_AVX3
+  if (factors == Factors::kQuads && active_target() == Target::kAvx512Vnni) return {kWidth, multiply<VnniQuadDot>};
+#endif
+  return {kWidth, factors == Factors::kPairs ? multiply<PairDot> : nullptr};
+}
+
+}  // namespace
+}  // namespace tercel::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tercel::kernels {
+IntegerGemmKernel integer_gemm_kernel(Factors factors) { return TERCEL_DISPATCH(choose(factors)); }
+}  // namespace tercel::kernels
+#endif

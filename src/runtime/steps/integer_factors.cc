@@ -1,0 +1,39 @@
+#include "runtime/steps/integer_factors.h"
+
+#include <algorithm>
+
+namespace tercel::runtime {
+namespace {
+
+const std::optional<ir::IntegerFactors>& factors_of(const ir::Op& op) {
+  if (const auto* const conv = op.as<ir::Conv>()) return conv->integers;
+  if (const auto* const matmul = op.as<ir::MatMul>()) return matmul->integers;
+  return op.as<ir::ConvTranspose>()->integers;
+}
+
+}  // namespace
+
+const ir::IntegerFactors* fast_integer_factors(const Binding& binding) {
+  const std::optional<ir::IntegerFactors>& factors = factors_of(binding.head().op);
+  const DType x = binding.operand(0).dtype();
+  const DType weights = binding.operand(1).dtype();
+  if (!factors || factors->sums != DType::kInt32 || size_of(weights) != 1) return nullptr;
+  if (size_of(x) != 1 && x != DType::kInt16) return nullptr;
+  const auto holds = [](DType dtype, int32_t zero) {
+    return zero >= range_of(dtype).low && zero <= range_of(dtype).high;
+  };
+  const auto [least, greatest] = std::ranges::minmax(factors->weight_zeros);
+  return holds(x, factors->x_zero) && holds(weights, least) && holds(weights, greatest) ? &*factors : nullptr;
+}
+
+bool has_one_weight_zero(const ir::IntegerFactors& factors) {
+  return std::ranges::count(factors.weight_zeros, factors.weight_zeros[0]) == std::ssize(factors.weight_zeros);
+}
+
+std::optional<Requantizer> fused_requantizer(const plan::Group& group, int64_t channels) {
+  const Rescale& rescale = group.requantize->rescale;
+  if (rescale.input_zero != 0 || rescale.left_shift != 0) return std::nullopt;
+  return Requantizer::of(rescale, group.requantize->to, channels);
+}
+
+}  // namespace tercel::runtime

@@ -1,0 +1,65 @@
+#include "runtime/steps/product.h"
+
+#include "base/check.h"
+#include "runtime/steps/tiling.h"
+
+namespace tercel::runtime {
+namespace {
+
+Slot bind_product_weights(Binding& binding, const std::shared_ptr<const Product>& product, const WeightOrder& order) {
+  const auto pack = [=, matrix_bytes = binding.operand(1).type.byte_size() / order.matrices](
+                        const void* weights, const void* bias, Interval parts, std::byte* target) {
+    for (int64_t part = parts.begin; part < parts.end; ++part) {
+      const int64_t matrix = part / product->panels();
+      product->pack(order, static_cast<const std::byte*>(weights) + matrix * matrix_bytes,
+                    order.with_bias ? bias : nullptr, part % product->panels(),
+                    target + matrix * product->packed_bytes());
+    }
+  };
+  return bind_weights(
+      binding, {text(product->layout_name(), " by ", order.name), checked_mul(order.matrices, product->packed_bytes()),
+                order.matrices * product->panels(), pack});
+}
+
+}  // namespace
+
+std::optional<Arithmetic> Arithmetic::of(const Binding& binding, const plan::Group& group) {
+  return is_float(binding.operand(0).dtype()) ? float_arithmetic(binding, group) : integer_arithmetic(binding, group);
+}
+
+void emit_product(Binding& binding, const Arithmetic& arithmetic, const ProductStep& step) {
+  const ConvShape& shape = step.shape;
+  const Band band(shape, arithmetic.staging);
+  const std::shared_ptr<const Product> product =
+      arithmetic.make_product({band.runs(), shape.output_channels, shape.groups, shape.input_channels / shape.groups});
+  const int64_t image_bytes = shape.vertical.input * shape.input_line() * arithmetic.staging.input_size;
+  const int64_t line_bytes = shape.output_line() * static_cast<int64_t>(size_of(binding.result().dtype()));
+  const Tiling tiling(
+      binding, {.images = shape.batch,
+                .lines = shape.vertical.output,
+                .rows_per_line = shape.horizontal.output,
+                .panels = product->panels(),
+                .input_bytes_per_line = shape.vertical.stride * shape.input_line() * arithmetic.staging.staged_size,
+                .output_bytes_per_line = line_bytes,
+                .weight_bytes = product->packed_bytes(),
+                .halo_lines = band.halo_lines(),
+                .nanoseconds = product->nanoseconds(shape.output_pixels())});
+
+  const Slot weights = bind_product_weights(binding, product, step.order);
+  const int64_t band_bytes = round_up(band.copy_bytes(tiling.most_lines()), kCacheLine);
+  const auto run = [=, x = binding.operand_slot(0), y = step.result, residual = step.residual,
+                    operands_of = step.operands_of, height = shape.vertical.output,
+                    packed_bytes = product->packed_bytes()](const Task& task) {
+    tiling.for_each_block(task, [&](int64_t image, Interval lines, Interval panels) {
+      const auto [input_image, matrix] = operands_of ? operands_of(image) : std::pair(image, int64_t{0});
+      const int64_t offset = (image * height + lines.begin) * line_bytes;
+      product->multiply({band.rows(task.at(x) + input_image * image_bytes, lines, task.scratch),
+                         task.at(weights) + matrix * packed_bytes, task.at(y) + offset,
+                         residual ? task.at(residual) + offset : nullptr, task.scratch + band_bytes},
+                        panels);
+    });
+  };
+  binding.emit({step.name, tiling.tasks(), band_bytes + product->scratch_bytes(), run});
+}
+
+}  // namespace tercel::runtime
