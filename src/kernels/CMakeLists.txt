@@ -2,6 +2,8 @@ tercel_layer(kernels USES base SOURCES
   binary.cc
   cast.cc
   copy.cc
+  fixed_softmax.cc
+  integer_bilinear.cc
   lrn.cc
   pool.cc
   reduce.cc

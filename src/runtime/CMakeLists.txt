@@ -4,6 +4,8 @@ tercel_layer(runtime USES kernels passes plan SOURCES
   steps/binders.cc
   steps/cast.cc
   steps/gather.cc
+  steps/fixed_softmax.cc
+  steps/integer_bilinear.cc
   steps/lrn.cc
   steps/movement.cc
   steps/moves.cc

@@ -26,6 +26,7 @@ constexpr Binder kBinders[] = {
     bind_select,     bind_cast,
     bind_softmax,    bind_reduce,
     bind_arg_reduce, bind_lrn,
+    bind_fixed_softmax, bind_integer_bilinear,
 };
 
 }  // namespace
