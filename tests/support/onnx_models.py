@@ -71,6 +71,37 @@ def single_node(op_type, *operands, opset=DEFAULT_OPSET, outputs=1, open_shapes=
     return make_model([node], inputs, results, weights, opset), feeds
 
 
+class Network:
+    """Builds a model node by node. Values are called v0, v1 and so on."""
+
+    def __init__(self):
+        self.nodes, self.feeds, self.weights = [], {}, {}
+
+    def _new_name(self):
+        return f"v{len(self.nodes) + len(self.feeds) + len(self.weights)}"
+
+    def _store(self, arrays, array):
+        name = self._new_name()
+        arrays[name] = np.asarray(array)
+        return name
+
+    def input(self, array):
+        return self._store(self.feeds, array)
+
+    def add(self, op_type, *operands, **attributes):
+        """An operand is a value's name, an array to store, or None for one that is left out."""
+        names = [(x or "") if isinstance(x, str | None) else self._store(self.weights, x) for x in operands]
+        result = self._new_name()
+        self.nodes.append(helper.make_node(op_type, names, [result], **attributes))
+        return result
+
+    def model(self, *outputs):
+        inputs = [tensor_info(name, array.shape, array.dtype) for name, array in self.feeds.items()]
+        model = make_model(self.nodes, inputs, outputs, self.weights)
+        model.opset_import.extend(helper.make_opsetid(domain, 1) for domain in {n.domain for n in self.nodes} - {""})
+        return model
+
+
 def run_onnxruntime(model, feeds):
     """The outputs in the model's order, from the graph as it is written."""
     options = onnxruntime.SessionOptions()

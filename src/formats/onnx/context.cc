@@ -49,6 +49,12 @@ ir::ValueId Context::input(size_t index) {
   return scope_.value(node_.inputs[index]);
 }
 
+ir::ValueId Context::unpacked_input(size_t index) {
+  require(has_input(index), "input ", index, " is missing");
+  inputs_read_[index] = true;
+  return scope_.unpacked_value(node_.inputs[index]);
+}
+
 ir::ValueIds Context::inputs() {
   ir::ValueIds values = {input(0)};
   for (size_t i = 1; i < input_count(); ++i) values.push_back(input(i));

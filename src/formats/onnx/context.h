@@ -26,10 +26,15 @@ class Context {
   size_t output_count() const { return node_.outputs.size(); }
   bool has_input(size_t index) const { return index < input_count() && !node_.inputs[index].empty(); }
   bool has_output(size_t index) const { return index < output_count() && !node_.outputs[index].empty(); }
+  // Both must be present.
+  std::string_view input_name(size_t index) const { return node_.inputs[index]; }
+  std::string_view output_name(size_t index) const { return node_.outputs[index]; }
 
   // Throws if it is absent.
   ir::ValueId input(size_t index);
   ir::ValueId optional_input(size_t index) { return has_input(index) ? input(index) : ir::kNoValue; }
+  // Like `input`, but an initializer of 4-bit or 2-bit integers is widened to 8 bits instead of being refused.
+  ir::ValueId unpacked_input(size_t index);
   // There is at least one.
   ir::ValueIds inputs();
   // Throws unless it has a float type.
@@ -74,6 +79,7 @@ class Context {
     unsupported(name, " ", in_quotes(given));
   }
 
+  Scope& scope() { return scope_; }
   ir::ValueId constant(const proto::Tensor& tensor) { return scope_.constant(tensor); }
 
   // For attributes and inputs that can't affect the result.

@@ -34,6 +34,7 @@ Lowerings linear_lowerings();
 Lowerings movement_lowerings();
 Lowerings normalize_lowerings();
 Lowerings pool_lowerings();
+Lowerings quantization_lowerings();
 Lowerings reduce_lowerings();
 Lowerings resize_lowerings();
 Lowerings shape_lowerings();

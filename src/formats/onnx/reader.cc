@@ -37,7 +37,10 @@ class GraphReader {
     }
     refusals_.throw_if_any();
     for (const proto::ValueInfo& output : graph.outputs) at_port("output", output, [&] { read_output(output); });
-    return std::move(builder_).finish();
+    ir::Graph whole = std::move(builder_).finish();
+    const auto dequantizes = [](const ir::Node& node) { return node.op.is<ir::Dequantize>(); };
+    if (std::ranges::any_of(whole.nodes, dequantizes)) return without_bypassed_nodes(whole);
+    return whole;
   }
 
  private:

@@ -37,6 +37,20 @@ ir::ValueId Scope::value(std::string_view name) {
   return entry.value;
 }
 
+ir::ValueId Scope::unpacked_value(std::string_view name) {
+  const proto::Tensor* tensor = is_initializer(name) ? entries_.at(name).initializer : nullptr;
+  if (tensor == nullptr || !is_packed_integer(tensor->data_type)) return value(name);
+  const ir::ValueId unpacked =
+      builder_.constant(in_context("the tensor " + in_quotes(name), [&] { return unpack(*tensor, file_); }));
+  builder_.name(unpacked, name);
+  return unpacked;
+}
+
+const Quantized* Scope::dequantized_from(ir::ValueId real) const {
+  const auto found = dequantized_.find(real);
+  return found != dequantized_.end() ? &found->second : nullptr;
+}
+
 ir::ValueId Scope::constant(const proto::Tensor& tensor) {
   try {
     return builder_.constant(to_constant(tensor, file_));

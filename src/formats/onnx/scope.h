@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "formats/onnx/proto.h"
+#include "formats/onnx/quantized.h"
 #include "ir/builder.h"
 
 namespace tercel::formats::onnx {
@@ -24,8 +25,15 @@ class Scope {
   bool is_lost(std::string_view name) const;
   // Throws if the name is not defined.
   ir::ValueId value(std::string_view name);
+  // The same, but integers narrower than a byte are widened to one.
+  ir::ValueId unpacked_value(std::string_view name);
 
   ir::ValueId constant(const proto::Tensor& tensor);
+
+  // So that a product of dequantized values can be read as one of integers.
+  void note_dequantized(ir::ValueId real, const Quantized& source) { dequantized_[real] = source; }
+  // Null unless it was noted.
+  const Quantized* dequantized_from(ir::ValueId real) const;
 
  private:
   struct Entry {
@@ -37,6 +45,7 @@ class Scope {
   const Bytes& file_;
   ir::Builder& builder_;
   std::unordered_map<std::string_view, Entry> entries_;
+  std::unordered_map<ir::ValueId, Quantized> dequantized_;
 };
 
 }  // namespace tercel::formats::onnx

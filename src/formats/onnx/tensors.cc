@@ -12,6 +12,8 @@ static_assert(std::endian::native == std::endian::little, "stored elements are u
 // The fields of a TensorProto that hold elements.
 enum DataField : uint32_t { kFloatData = 4, kInt32Data, kInt64Data = 7, kRawData = 9, kDoubleData, kUInt64Data };
 
+enum PackedType : int64_t { kUInt4 = 21, kInt4, kUInt2 = 25, kInt2 };
+
 DataField typed_field_of(DType dtype) {
   switch (dtype) {
     case DType::kFloat32: return kFloatData;
@@ -106,6 +108,31 @@ ir::Constant::Ptr to_constant(const proto::Tensor& tensor, const Bytes& file) {
             "a bool is neither 0 nor 1");
   }
   return ir::Constant::stored(type, elements);
+}
+
+bool is_packed_integer(int64_t data_type) {
+  return data_type == kUInt4 || data_type == kInt4 || data_type == kUInt2 || data_type == kInt2;
+}
+
+Tensor unpack(const proto::Tensor& tensor, const Bytes& file) {
+  const int bits = tensor.data_type <= kInt4 ? 4 : 2;
+  const bool is_signed = tensor.data_type == kInt4 || tensor.data_type == kInt2;
+  const ir::TensorType type{is_signed ? DType::kInt8 : DType::kUInt8, ir::to_dims(tensor.dims)};
+  ir::check_type(type);
+  if (tensor.is_external) unsupported("external data");
+  const Bytes packed = read_elements(tensor.message, DType::kUInt8, file);
+  const int64_t count = type.size();
+  const int64_t needed = (count * bits + 7) / 8;
+  require(std::ssize(packed.data) == needed, count, " elements of ", bits, " bits need ", needed,
+          " bytes, but there are ", packed.data.size());
+  Tensor result(type.dtype, tensor.dims);
+  auto* const elements = static_cast<uint8_t*>(result.mutable_data());
+  const int sign = is_signed ? 1 << (bits - 1) : 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const int field = std::to_integer<int>(packed.data[i * bits / 8]) >> (i * bits % 8) & ((1 << bits) - 1);
+    elements[i] = static_cast<uint8_t>((field ^ sign) - sign);
+  }
+  return result;
 }
 
 }  // namespace tercel::formats::onnx

@@ -13,4 +13,9 @@ DType to_dtype(int64_t data_type);
 // Elements that lie in `file` as they would in memory are not copied.
 ir::Constant::Ptr to_constant(const proto::Tensor& tensor, const Bytes& file);
 
+// Whether it is an integer type of 4 or 2 bits.
+bool is_packed_integer(int64_t data_type);
+// The elements of such a tensor, as int8 or uint8.
+Tensor unpack(const proto::Tensor& tensor, const Bytes& file);
+
 }  // namespace tercel::formats::onnx

@@ -1,6 +1,8 @@
 // Convolutions and matrix products.
 #include "formats/onnx/lowering.h"
 #include "formats/onnx/ops/arithmetic.h"
+#include "formats/onnx/ops/product.h"
+#include "formats/onnx/ops/quantization.h"
 #include "formats/onnx/ops/window.h"
 
 namespace tercel::formats::onnx {
@@ -9,9 +11,11 @@ namespace {
 using namespace ir;
 using enum BinaryKind;
 
+constexpr int kNoAxis = -1;
+
 // The weights, whose shape the attribute kernel_shape may repeat.
-ValueId read_weights(Context& c) {
-  const ValueId weights = c.image_input(1, 1);
+ValueId read_weights(Context& c, size_t index) {
+  const ValueId weights = c.image_input(index, 1);
   const Dims taps(c.b[weights].dims().begin() + 2, c.b[weights].dims().end());
   const auto declared = c.attribute<Integers>("kernel_shape", {});
   require(declared.empty() || std::ranges::equal(taps, to_dims(declared), &Dim::may_be), "the kernel_shape ", declared,
@@ -19,10 +23,43 @@ ValueId read_weights(Context& c) {
   return weights;
 }
 
-ValueId lower_conv(Context& c) {
-  const ValueId x = to_channels_last(c.b, c.image_input(0, 1));
-  const Conv conv{read_window(c, c.b[x].rank() - 2), c.integer("group", 1)};
-  return to_channels_first(c.b, c.b.add(conv, {x, to_channels_last(c.b, read_weights(c)), c.optional_input(2)}));
+// The product of a float convolution, whose weights have the result's channels along `channel_axis`.
+Product read_image_product(Context& c, int channel_axis) {
+  const ValueId x = c.image_input(0, 1);
+  const ValueId weights = read_weights(c, 1);
+  return product_of(c, x, weights, c.optional_input(2), channel_axis);
+}
+
+ValueId convolve(Context& c, Product product) {
+  product.x.values = to_channels_last(c.b, product.x.values);
+  product.weights.values = to_channels_last(c.b, product.weights.values);
+  const Conv conv{read_window(c, c.b[product.x.values].rank() - 2), c.integer("group", 1)};
+  return to_channels_first(c.b, add_product(c.b, conv, product));
+}
+
+ValueId lower_conv(Context& c) { return convolve(c, read_image_product(c, 0)); }
+
+// `y` is what the operator gives for `product`.
+ValueId declared(Builder& b, ValueId y, const Product& product) {
+  if (product.result.scale != kNoValue) declare_quantization(b, {y, product.result.scale, product.result.zero});
+  return y;
+}
+
+ValueId convolve_integers(Context& c, const Product& product, size_t weights_index) {
+  c.image_input(0, 1);
+  check_count(c.b, product.x, 1);
+  check_count(c.b, product.weights, c.b[read_weights(c, weights_index)].dims()[0]);
+  return declared(c.b, convolve(c, product), product);
+}
+
+ValueId lower_conv_integer(Context& c) {
+  return convolve_integers(c, {quantized_input(c, 0, kNoInput, 2), quantized_input(c, 1, kNoInput, 3)}, 1);
+}
+
+ValueId lower_qlinear_conv(Context& c) {
+  return convolve_integers(
+      c, {quantized_input(c, 0), quantized_input(c, 3), c.optional_input(8), result_parameters(c, 6, DType::kUInt8)},
+      3);
 }
 
 // [C, O / groups, taps...] to [O, taps..., C / groups].
@@ -37,11 +74,13 @@ ValueId to_filters(Builder& b, ValueId weights, int64_t groups) {
 }
 
 ValueId lower_conv_transpose(Context& c) {
-  const ValueId x = to_channels_last(c.b, c.image_input(0, 1));
-  const int spatial_rank = c.b[x].rank() - 2;
+  const int spatial_rank = c.b[c.image_input(0, 1)].rank() - 2;
   ConvTranspose conv{read_window(c, spatial_rank), c.integer("group", 1),
                      Shape(c.attribute<Integers>("output_padding", {}))};
-  const ValueId weights = to_filters(c.b, read_weights(c), conv.groups);
+  // With several groups, no axis of the weights has all of the result's channels.
+  Product product = read_image_product(c, conv.groups == 1 ? 1 : kNoAxis);
+  product.x.values = to_channels_last(c.b, product.x.values);
+  product.weights.values = to_filters(c.b, product.weights.values, conv.groups);
 
   ValueId size = kNoValue;
   if (const auto wanted = c.attribute<Integers>("output_shape", {}); !wanted.empty()) {
@@ -50,11 +89,13 @@ ValueId lower_conv_transpose(Context& c) {
     if (conv.window.padding == Padding::kExplicit) conv.window.padding = Padding::kSameLower;
     conv.window.pads_before = conv.window.pads_after = {};
   }
-  return to_channels_first(c.b, c.b.add(conv, {x, weights, c.optional_input(2), size}));
+  return to_channels_first(c.b, add_product(c.b, conv, product, size));
 }
 
 // As in NumPy, a vector is a row on the left and a column on the right, and the result loses that axis.
-ValueId multiply(Builder& b, const MatMul& matmul, ValueId left, ValueId right, ValueId bias = kNoValue) {
+ValueId multiply(Builder& b, const MatMul& matmul, Product product) {
+  ValueId& left = product.x.values;
+  ValueId& right = product.weights.values;
   Shape added;
   if (b[left].rank() == 1) {
     left = unsqueeze(b, left, Shape{0});
@@ -64,12 +105,58 @@ ValueId multiply(Builder& b, const MatMul& matmul, ValueId left, ValueId right, 
     right = unsqueeze(b, right, Shape{1});
     added.push_back(-1);
   }
-  return squeeze(b, b.add(matmul, {left, right, bias}), added);
+  return squeeze(b, add_product(b, matmul, product), added);
+}
+
+ValueId multiply(Context& c, const MatMul& matmul, ValueId left, ValueId right, ValueId bias = kNoValue) {
+  const int rank = c.b[right].rank();
+  return multiply(c.b, matmul,
+                  product_of(c, left, right, bias, rank < 2 ? kNoAxis : rank - (matmul.transpose_b ? 2 : 1)));
+}
+
+// The left factor may have parameters for each row, and the right one for each column.
+ValueId multiply_integers(Builder& b, const MatMul& matmul, Product product) {
+  const Dims& left = b[product.x.values].dims();
+  const Dims& right = b[product.weights.values].dims();
+  check_count(b, product.weights, right.size() < 2 ? 1 : right.end()[matmul.transpose_b ? -2 : -1]);
+  for (ValueId* parameter : {&product.x.scale, &product.x.zero}) {
+    if (*parameter == kNoValue || b[*parameter].rank() != 1) continue;
+    check_count(b, product.x, left.size() < 2 ? 1 : left.end()[-2]);
+  }
+  for (ValueId* parameter : {&product.x.scale, &product.x.zero}) {
+    if (*parameter != kNoValue && b[*parameter].rank() == 1) *parameter = reshape(b, *parameter, {-1, 1});
+  }
+  check_count(b, product.x, 1);
+  return declared(b, multiply(b, matmul, product), product);
+}
+
+ValueId lower_matmul_integer(Context& c) {
+  return multiply_integers(c.b, {}, {quantized_input(c, 0, kNoInput, 2), quantized_input(c, 1, kNoInput, 3)});
+}
+
+ValueId lower_qlinear_matmul(Context& c) {
+  return multiply_integers(
+      c.b, {}, {quantized_input(c, 0), quantized_input(c, 3), kNoValue, result_parameters(c, 6, DType::kUInt8)});
+}
+
+ValueId optional_float_bias(Context& c, size_t index) {
+  return c.has_input(index) ? cast(c.b, c.float_input(index), DType::kFloat32) : kNoValue;
+}
+
+ValueId lower_matmul_integer_to_float(Context& c) {
+  const ValueId y =
+      multiply_integers(c.b, {}, {quantized_input(c, 0, 2, 4), quantized_input(c, 1, 3, 5), optional_float_bias(c, 6)});
+  return cast(c.b, y, c.b[c.input(2)].dtype());
+}
+
+ValueId lower_dynamic_quantize_matmul(Context& c) {
+  return multiply_integers(
+      c.b, {}, {quantize_dynamically(c.b, c.float_input(0)), quantized_input(c, 1), optional_float_bias(c, 4)});
 }
 
 ValueId lower_matmul(Context& c) {
   const ValueId left = c.input(0);
-  return multiply(c.b, MatMul{}, left, c.input(1));
+  return multiply(c, MatMul{}, left, c.input(1));
 }
 
 ValueId matrix_input(Context& c, size_t index) {
@@ -87,23 +174,43 @@ ValueId lower_gemm(Context& c) {
   const float alpha = c.real("alpha", 1);
   const float beta = c.real("beta", 1);
   if (!is_float(c.b[left].dtype()) && (alpha != 1 || beta != 1)) unsupported("integers and an alpha or beta");
-  const auto product = [&] { return scaled(c.b, multiply(c.b, matmul, left, right), alpha); };
+  const auto product = [&] { return scaled(c.b, multiply(c, matmul, left, right), alpha); };
   if (addend == kNoValue || beta == 0) return product();
 
   const Dim& columns = c.b[right].dims()[matmul.transpose_b ? 0 : 1];
   if (alpha == 1 && same_dims(c.b[addend].dims(), {columns})) {
-    return multiply(c.b, matmul, left, right, scaled(c.b, addend, beta));
+    return multiply(c, matmul, left, right, scaled(c.b, addend, beta));
   }
   const ValueId y = product();
   check_broadcasts_to(c.b[addend], c.b[y]);
   return binary(c.b, kAdd, y, scaled(c.b, addend, beta));
 }
 
+// Without a scale for it, the result is float.
+ValueId lower_quantized_gemm(Context& c) {
+  matrix_input(c, 0);
+  matrix_input(c, 3);
+  Product product{quantized_input(c, 0), quantized_input(c, 3), c.optional_input(6)};
+  if (c.has_input(7)) product.result = result_parameters(c, 7, c.b[product.x.values].dtype());
+  if (c.flag("transA")) product.x.values = swap_last_axes(c.b, product.x.values);
+  product.x.scale = scaled(c.b, product.x.scale, c.real("alpha", 1));
+  if (product.bias != kNoValue && same_dims(c.b[product.bias].dims(), {1}))
+    product.bias = reshape(c.b, product.bias, {});
+  return multiply_integers(c.b, {.transpose_b = c.flag("transB")}, product);
+}
+
 constexpr Lowering kLowerings[] = {
     {"Conv", lower_conv},
+    {"ConvInteger", lower_conv_integer},
     {"ConvTranspose", lower_conv_transpose},
     {"Gemm", lower_gemm},
     {"MatMul", lower_matmul},
+    {"MatMulInteger", lower_matmul_integer},
+    {"QLinearConv", lower_qlinear_conv},
+    {"QLinearMatMul", lower_qlinear_matmul},
+    {"DynamicQuantizeMatMul", lower_dynamic_quantize_matmul, 1, kMicrosoftDomain},
+    {"MatMulIntegerToFloat", lower_matmul_integer_to_float, 1, kMicrosoftDomain},
+    {"QGemm", lower_quantized_gemm, 1, kMicrosoftDomain},
 };
 
 }  // namespace

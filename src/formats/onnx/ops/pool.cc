@@ -1,6 +1,7 @@
 // Pooling, over windows and over whole images.
 #include "formats/onnx/lowering.h"
 #include "formats/onnx/ops/arithmetic.h"
+#include "formats/onnx/ops/quantization.h"
 #include "formats/onnx/ops/window.h"
 
 namespace tercel::formats::onnx {
@@ -25,11 +26,13 @@ ValueId lower_max_pool(Context& c) {
   return apply(c.b, read_pool(c, Pool::Kind::kMax), c.image_input(0, 1));
 }
 
-ValueId lower_average_pool(Context& c) {
+ValueId average_pool(Context& c, ValueId x) {
   Pool pool = read_pool(c, Pool::Kind::kAverage);
   pool.count_padding = c.flag("count_include_pad");
-  return apply(c.b, pool, c.image_input(0, 1));
+  return apply(c.b, pool, x);
 }
+
+ValueId lower_average_pool(Context& c) { return average_pool(c, c.image_input(0, 1)); }
 
 // A window's sum is its average times its size, unless it overhangs the padding.
 ValueId lower_lp_pool(Context& c) {
@@ -56,6 +59,16 @@ ValueId lower_global_lp_pool(Context& c) {
                            [&](ValueId x) { return lp_norm(c.b, x, c.integer("p", 2), sum); });
 }
 
+template <bool kGlobal>
+ValueId lower_quantized_average_pool(Context& c) {
+  const DType dtype = c.b[c.image_input(0, 1)].dtype();
+  const bool channels_last = c.flag("channels_last");
+  ValueId x = dequantized_input(c, 0);
+  if (channels_last) x = to_channels_first(c.b, x);
+  const ValueId y = kGlobal ? reduce_images(c.b, Reduce::Kind::kMean, x) : average_pool(c, x);
+  return quantized_result(c, channels_last ? to_channels_last(c.b, y) : y, 3, dtype);
+}
+
 constexpr Lowering kLowerings[] = {
     {"AveragePool", lower_average_pool},
     {"GlobalAveragePool", lower_global_pool<Reduce::Kind::kMean>},
@@ -63,6 +76,8 @@ constexpr Lowering kLowerings[] = {
     {"GlobalMaxPool", lower_global_pool<Reduce::Kind::kMax>},
     {"LpPool", lower_lp_pool, 2},
     {"MaxPool", lower_max_pool},
+    {"QLinearAveragePool", lower_quantized_average_pool<false>, 1, kMicrosoftDomain},
+    {"QLinearGlobalAveragePool", lower_quantized_average_pool<true>, 1, kMicrosoftDomain},
 };
 
 }  // namespace
