@@ -7,8 +7,8 @@ tercel_layer(ir USES base SOURCES
   ops/resize.cc ops/shape.cc ops/unary.cc ops/window.cc)
 
 tercel_layer(passes USES ir SOURCES
-  activations.cc axis_order.cc fold_affine.cc fold_padding.cc optimize.cc reordered.cc rewriter.cc simplify.cc
-  sink_transposes.cc wanted_orders.cc)
+  activations.cc axis_order.cc fold_affine.cc fold_padding.cc keep_integers.cc optimize.cc reordered.cc rewriter.cc
+  simplify.cc sink_transposes.cc tables.cc wanted_orders.cc)
 
 tercel_layer(formats USES ir SOURCES formats.cc refusals.cc)
 add_subdirectory(formats/onnx)

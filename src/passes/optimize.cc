@@ -1,5 +1,7 @@
 #include "passes/optimize.h"
 
+#include <algorithm>
+
 #include "passes/rules.h"
 #include "passes/sink_transposes.h"
 
@@ -17,19 +19,19 @@ constexpr std::array kRules = {
 };
 constexpr std::array kWeightRules = {fold_affine_into_weights, fold_input_scale_into_weights};
 
-ValueId apply_first_rule(Rewriter& r, const Node& node, Weights weights) {
-  const auto first_of = [&](std::span<const Rule> rules) {
-    for (const Rule rule : rules) {
-      if (const ValueId result = rule(r, node); result != kNoValue) return result;
-    }
-    return kNoValue;
-  };
-  const ValueId result = first_of(kRules);
-  return result == kNoValue && weights == Weights::kRewrite ? first_of(kWeightRules) : result;
+// These change no bit of any result.
+constexpr std::array kQuantizedRules = {tabulate, fold_clamping_table, fuse_quantized_binary, quantize_before_concat,
+                                        take_shape_of_integers};
+
+ValueId apply_first_rule(Rewriter& r, const Node& node, std::span<const Rule> rules) {
+  for (const Rule rule : rules) {
+    if (const ValueId result = rule(r, node); result != kNoValue) return result;
+  }
+  return kNoValue;
 }
 
 // One sweep that folds constants and applies the rules to each node, and again to the node that a rule makes of it.
-Rewritten apply_rules(const ir::Graph& graph, std::span<const Value> inputs, Weights weights) {
+Rewritten apply_rules(const ir::Graph& graph, std::span<const Value> inputs, std::span<const Rule> rules) {
   Rewriter r(graph, inputs);
   bool changed = false;
   r.for_each_node([&](const Node& old) {
@@ -37,7 +39,7 @@ Rewritten apply_rules(const ir::Graph& graph, std::span<const Value> inputs, Wei
     ValueIds results = r.copy(old);
     changed = changed || r.producer(results[0]) == nullptr;
     while (results.size() == 1 && results[0] >= first_new && r.producer(results[0]) != nullptr) {
-      const ValueId better = apply_first_rule(r, *r.producer(results[0]), weights);
+      const ValueId better = apply_first_rule(r, *r.producer(results[0]), rules);
       if (better == kNoValue) break;
       results[0] = better;
       changed = true;
@@ -47,19 +49,35 @@ Rewritten apply_rules(const ir::Graph& graph, std::span<const Value> inputs, Wei
   return {std::move(r).finish(), changed};
 }
 
+// This comes before the other rules, which may round floats differently, and so move a quantized result by a step.
+ir::Graph keep_integers(const ir::Graph& graph) {
+  std::vector<Rule> rules(kQuantizedRules.begin(), kQuantizedRules.end());
+  rules.push_back(delay_dequantize);
+  Rewritten current = apply_rules(graph, {}, rules);
+  for (int round = 0; round < kMaxRounds && current.changed; ++round) current = apply_rules(current.graph, {}, rules);
+  return std::move(current.graph);
+}
+
 ir::Graph run_passes(const ir::Graph& graph, std::span<const Value> inputs, Weights weights) {
-  Rewritten current = apply_rules(graph, inputs, weights);
+  std::vector<Rule> rules(kQuantizedRules.begin(), kQuantizedRules.end());
+  rules.insert(rules.end(), kRules.begin(), kRules.end());
+  if (weights == Weights::kRewrite) rules.insert(rules.end(), kWeightRules.begin(), kWeightRules.end());
+  Rewritten current = apply_rules(graph, inputs, rules);
   for (int round = 0; round < kMaxRounds; ++round) {
     const std::optional<ir::Graph> sunk = sink_transposes(current.graph, weights);
     if (!sunk && !current.changed) break;
-    current = apply_rules(sunk ? *sunk : current.graph, {}, weights);
+    current = apply_rules(sunk ? *sunk : current.graph, {}, rules);
   }
   return remove_dead_code(current.graph);
 }
 
 }  // namespace
 
-ir::Graph optimize(const ir::Graph& graph) { return run_passes(graph, {}, Weights::kRewrite); }
+ir::Graph optimize(const ir::Graph& graph) {
+  const auto dequantizes = [](const Node& node) { return node.op.is<ir::Dequantize>(); };
+  if (std::ranges::none_of(graph.nodes, dequantizes)) return run_passes(graph, {}, Weights::kRewrite);
+  return run_passes(keep_integers(graph), {}, Weights::kRewrite);
+}
 
 ir::Graph specialize(const ir::Graph& graph, std::span<const Value> inputs) {
   if (inputs.size() != graph.inputs.size()) {

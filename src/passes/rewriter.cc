@@ -8,6 +8,9 @@ namespace tercel::passes {
 
 Rewriter::Rewriter(const ir::Graph& old, std::span<const Value> inputs) : old_(old), map_(old.values.size(), kNoValue) {
   count_old_uses();
+  for (const Node& node : old.nodes) {
+    if (node.op.is<ir::Dequantize>()) old_dequantizes_[node.output()] = &node;
+  }
   for (size_t i = 0; i < old.inputs.size(); ++i) {
     const ir::Port& port = old.inputs[i];
     const Value& given = inputs.empty() ? old[port.value] : inputs[i];
@@ -50,6 +53,18 @@ void Rewriter::bind(ValueId old_value, ValueId value) {
   map_[old_value] = value;
   builder_.name(value, old_[old_value].name);
   add_readers(value, old_uses_[old_value]);
+  if (builder_[value].constant && old_dequantizes_.contains(old_value)) {
+    folded_dequantizes_[value] = old_dequantizes_[old_value];
+  }
+}
+
+std::optional<Node> Rewriter::folded_dequantize(ValueId id) {
+  const auto found = folded_dequantizes_.find(id);
+  if (found == folded_dequantizes_.end()) return std::nullopt;
+  Node node = *found->second;
+  for (ValueId& input : node.inputs) input = mapped(input);
+  node.outputs = {id};
+  return node;
 }
 
 void Rewriter::replace(const Node& old_node, const ValueIds& results) {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <optional>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "base/check.h"
@@ -51,6 +53,8 @@ class Rewriter {
   const Node* producer(ValueId id) const { return builder_.producer(id); }
   // The producer, if the value has no reader but the one that is being rewritten.
   const Node* private_producer(ValueId id) const { return is_shared(id) ? nullptr : producer(id); }
+  // The Dequantize that a constant was folded from, if the old graph still had it.
+  std::optional<Node> folded_dequantize(ValueId id);
   bool is_shared(ValueId id) const { return id < std::ssize(readers_) && readers_[id] > 1; }
   ValueId value_count() const { return static_cast<ValueId>(builder_.graph().values.size()); }
 
@@ -77,6 +81,8 @@ class Rewriter {
   ir::Builder builder_;
   std::vector<int> old_uses_;  // By live nodes and outputs.
   ValueIds map_;
+  std::unordered_map<ValueId, const Node*> old_dequantizes_;     // By their old results.
+  std::unordered_map<ValueId, const Node*> folded_dequantizes_;  // By the constants that they became.
   // The live nodes of the new graph that read a value, and the old nodes and outputs that are yet to.
   std::vector<int> readers_;
 };

@@ -32,6 +32,16 @@ ValueId collapse_affine_steps(Rewriter& r, const Node& node);
 // fold_padding.cc
 ValueId fold_padding(Rewriter& r, const Node& node);
 
+// tables.cc
+ValueId tabulate(Rewriter& r, const Node& node);
+ValueId fold_clamping_table(Rewriter& r, const Node& node);
+
+// keep_integers.cc
+ValueId delay_dequantize(Rewriter& r, const Node& node);
+ValueId quantize_before_concat(Rewriter& r, const Node& node);
+ValueId fuse_quantized_binary(Rewriter& r, const Node& node);
+ValueId take_shape_of_integers(Rewriter& r, const Node& node);
+
 // Whether broadcasting `dims` against `whole` is certain to leave `whole` as it is.
 inline bool fits_within(const ir::Dims& dims, const ir::Dims& whole) {
   return dims.size() <= whole.size() &&
