@@ -187,3 +187,9 @@ def test_constant_of_shape():
     check_node("ConstantOfShape", ints())
     model, feeds = single_node("ConstantOfShape", np.array([2, 3]), value=numpy_helper.from_array(np.array([7])))
     check_against_onnxruntime(model, feeds)
+
+
+@pytest.mark.parametrize("pads", [(0, -40, 0, 39), (0, 39, 0, -40)])
+def test_pad_crops_more_than_there_is(pads):
+    model, feeds = single_node("Pad", random(2, 3), ints(*pads), Weight(np.float32(7)))
+    check_model(model.SerializeToString(), feeds, [np.full((2, 2), 7, np.float32)])

@@ -100,7 +100,9 @@ bool bind_pad(Binding& binding) {
   for (int axis = 0; axis < input.rank(); ++axis) {
     const int64_t before = pads[axis];
     const int64_t after = pads[input.rank() + axis];
-    const Interval inside{std::max<int64_t>(before, 0), output[axis] - std::max<int64_t>(after, 0)};
+    // More may be cropped than there is, and then nothing is inside.
+    const int64_t first = std::clamp<int64_t>(before, 0, output[axis]);
+    const Interval inside{first, std::max(first, output[axis] - std::max<int64_t>(after, 0))};
     const auto stretches = stretches_of(pad->mode, inside, std::max<int64_t>(-before, 0), output[axis]);
     constexpr size_t kMostMoves = 1024;
     if (copies.size() * stretches.size() > kMostMoves) return false;
