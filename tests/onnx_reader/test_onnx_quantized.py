@@ -14,7 +14,7 @@ SEEDS = range(24)
 
 
 class Draw:
-    """Seeded operands. Odd seeds reach the extremes; even ones keep to what ONNX Runtime's kernels don't saturate on."""
+    """Seeded operands. Odd seeds reach the extremes; even ones don't saturate ONNX Runtime's kernels."""
 
     def __init__(self, seed):
         self.generator = np.random.default_rng(seed)
@@ -238,6 +238,7 @@ def test_narrow_weights_in_blocks(data_type, bits, least):
     [
         ("DequantizeLinear", F32("nan"), "'v0' has the scale nan"),
         ("DequantizeLinear", np.ones(2, F32), "'v0' has 2 scales, expected 1 or 3"),
+        ("DequantizeLinear", np.ones((2, 3), F32), "'v0' has scales of shape"),
         ("QuantizeLinear", F32("inf"), "'v2' has the scale inf"),
         ("QuantizeLinear", np.array([1, 0, 1], F32), "'v2' has the scale 0"),
     ],

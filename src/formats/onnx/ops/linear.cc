@@ -118,15 +118,15 @@ ValueId multiply(Context& c, const MatMul& matmul, ValueId left, ValueId right, 
 ValueId multiply_integers(Builder& b, const MatMul& matmul, Product product) {
   const Dims& left = b[product.x.values].dims();
   const Dims& right = b[product.weights.values].dims();
-  check_count(b, product.weights, right.size() < 2 ? 1 : right.end()[matmul.transpose_b ? -2 : -1]);
-  for (ValueId* parameter : {&product.x.scale, &product.x.zero}) {
-    if (*parameter == kNoValue || b[*parameter].rank() != 1) continue;
+  check_count(b, product.weights, right.size() < 2 ? 1 : right.end()[matmul.transpose_b ? -2 : -1],
+              static_cast<int>(right.size()));
+  const auto is_list = [&](ValueId id) { return id != kNoValue && b[id].rank() == 1; };
+  if (is_list(product.x.scale) || is_list(product.x.zero))
     check_count(b, product.x, left.size() < 2 ? 1 : left.end()[-2]);
-  }
   for (ValueId* parameter : {&product.x.scale, &product.x.zero}) {
-    if (*parameter != kNoValue && b[*parameter].rank() == 1) *parameter = reshape(b, *parameter, {-1, 1});
+    if (is_list(*parameter)) *parameter = reshape(b, *parameter, {-1, 1});
   }
-  check_count(b, product.x, 1);
+  check_count(b, product.x, 1, static_cast<int>(left.size()));
   return declared(b, multiply(b, matmul, product), product);
 }
 

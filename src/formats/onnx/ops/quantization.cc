@@ -49,9 +49,10 @@ Quantized read_parameters(Context& c, const Subject& subject, size_t scale, size
   return x;
 }
 
-void check_count(const Builder& b, const Quantized& x, std::string_view name, const Dim& count) {
+void check_count(const Builder& b, const Quantized& x, std::string_view name, const Dim& count, int max_rank = 1) {
   for (const auto& [id, what] : {std::pair(x.scale, " scales"), std::pair(x.zero, " zero points")}) {
     if (id == kNoValue || b[id].rank() == 0) continue;
+    require(b[id].rank() <= max_rank, in_quotes(name), " has", what, " of shape ", b[id].dims());
     require(b[id].dims().back().may_be(count), in_quotes(name), " has ", b[id].dims().back(), what, ", expected 1",
             count.is(1) ? "" : text(" or ", count));
   }
@@ -80,8 +81,6 @@ Quantized align_with(Context& c, Quantized& q, ValueId x, std::string_view name)
       *parameter = expand_blocks(c.b, *parameter, x, q.axis, block, name);
       continue;
     }
-    require(c.b[*parameter].rank() == 1, in_quotes(name), " has scales of shape ", c.b[*parameter].dims(),
-            " and no block size");
     check_count(c.b, q, name, c.b[x].dims()[q.axis]);
     Shape shape = Shape::filled(c.b[x].rank() - q.axis, 1);
     shape[0] = -1;
@@ -210,7 +209,9 @@ Quantized result_parameters(Context& c, size_t scale, DType fallback) {
   return y;
 }
 
-void check_count(const Builder& b, const Quantized& x, const Dim& count) { check_count(b, x, b[x.values].name, count); }
+void check_count(const Builder& b, const Quantized& x, const Dim& count, int max_rank) {
+  check_count(b, x, b[x.values].name, count, max_rank);
+}
 
 void declare_quantization(Builder& b, const Quantized& x) {
   if (b[x.values].constant || b[x.values].quantization) return;

@@ -15,8 +15,8 @@ inline Quantized quantized_input(Context& c, size_t first) { return quantized_in
 // The scalars for the node's result, from input `scale` and the next. Without a zero point its type is `fallback`.
 Quantized result_parameters(Context& c, size_t scale, DType fallback);
 
-// Throws unless the parameters are scalars, or have `count` entries along their last axis.
-void check_count(const ir::Builder& b, const Quantized& x, const ir::Dim& count);
+// Throws unless the parameters are scalars, or have up to `max_rank` axes and `count` entries along the last.
+void check_count(const ir::Builder& b, const Quantized& x, const ir::Dim& count, int max_rank = 1);
 
 // Tells callers what `x.values` stand for, if the parameters are constant.
 void declare_quantization(ir::Builder& b, const Quantized& x);
