@@ -1,6 +1,7 @@
 tercel_layer(base SOURCES buffer.cc bytes.cc dtype.cc fixed_point.cc rescale.cc shape.cc strided.cc tensor.cc text.cc)
 
 tercel_layer(ir USES base SOURCES
+  ops/detection.cc
   builder.cc call.cc compose.cc constant.cc graph.cc interpreter.cc op.cc printer.cc tracking.cc type.cc value.cc
   ops/binary.cc ops/expect.cc ops/gather.cc ops/linear.cc ops/movement.cc ops/normalize.cc ops/pool.cc ops/quantized.cc ops/reduce.cc
   ops/fixed_reduce.cc ops/fixed_softmax.cc ops/integer_bilinear.cc
