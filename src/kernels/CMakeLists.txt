@@ -1,11 +1,15 @@
 tercel_layer(kernels USES base SOURCES
+  arg_columns.cc
   binary.cc
+  byte_binary.cc
+  byte_reduce.cc
   cast.cc
   copy.cc
   fixed_softmax.cc
   integer_bilinear.cc
   lrn.cc
   pool.cc
+  quantize.cc
   reduce.cc
   requantize.cc
   resize.cc
@@ -16,6 +20,7 @@ tercel_layer(kernels USES base SOURCES
   integer_depthwise.cc
   integer_gemm.cc
   staging.cc
+  table.cc
   target.cc
   transpose.cc
   unary.cc

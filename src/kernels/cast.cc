@@ -1,5 +1,6 @@
 #include "kernels/cast.h"
 
+#include <algorithm>
 #include <limits>
 
 #define HWY_TARGET_INCLUDE "kernels/cast.cc"
@@ -75,7 +76,35 @@ void floats_to_halves(const void* x, void* y, int64_t count) {
 }
 #endif
 
+// The compiler vectorises this. Only the width of the result matters, since it wraps.
+template <class From, class To>
+void resize_integers(const void* x, void* y, int64_t count) {
+  std::copy_n(static_cast<const From*>(x), count, static_cast<To*>(y));
+}
+
+template <class From>
+CastKernel find_integer_cast(size_t width) {
+  switch (width) {
+    case 1: return resize_integers<From, uint8_t>;
+    case 2: return resize_integers<From, uint16_t>;
+    case 4: return resize_integers<From, uint32_t>;
+    default: return resize_integers<From, uint64_t>;
+  }
+}
+
+CastKernel find_integer_cast(DType from, size_t width) {
+  switch (from) {
+    case DType::kUInt8: return find_integer_cast<uint8_t>(width);
+    case DType::kInt8: return find_integer_cast<int8_t>(width);
+    case DType::kInt16: return find_integer_cast<int16_t>(width);
+    case DType::kInt32: return find_integer_cast<int32_t>(width);
+    case DType::kInt64: return find_integer_cast<int64_t>(width);
+    default: return nullptr;
+  }
+}
+
 CastKernel find_cast(DType from, DType to) {
+  if (is_integer(from) && is_integer(to)) return find_integer_cast(from, size_of(to));
   const bool widens = to == DType::kFloat32;
   if (!widens && from != DType::kFloat32) return nullptr;
   switch (widens ? from : to) {

@@ -34,6 +34,7 @@ class Grouper {
     Group group{.nodes = {&head}};
     const bool is_linear = head.op.is<Conv, ConvTranspose, MatMul>();
     if (is_linear && is_integer(graph_[head.output()].dtype())) take_requantization(group);
+    if (head.op.is<Cast>()) take_sum(group);
     if (head.outputs.size() != 1 || graph_[head.output()].dtype() != DType::kFloat32) return group;
     if (is_linear) take_residual(group);
     if (is_linear || head.op.is<Binary>()) take_activation(group);
@@ -61,6 +62,14 @@ class Grouper {
     const Node* const node = successor(group);
     group.requantize = node != nullptr ? node->op.as<Requantize>() : nullptr;
     if (group.requantize != nullptr) take(group, *node);
+  }
+
+  void take_sum(Group& group) {
+    if (size_of(graph_[group.head().inputs[0]].dtype()) != 1 || graph_[group.result()].dtype() != DType::kInt32) return;
+    const Node* const node = successor(group);
+    const Reduce* const reduce = node != nullptr ? node->op.as<Reduce>() : nullptr;
+    if (reduce != nullptr && reduce->kind == Reduce::Kind::kSum && node->inputs[0] == group.result())
+      take(group, *node);
   }
 
   // The only reader of the group's result, if no other group has it.

@@ -14,7 +14,7 @@ namespace tercel::plan {
 //   result = activation(head + residual)
 //
 // A float convolution or matrix product may have both parts, and a float binary operator an activation. The sums of
-// an integer product take their requantization instead.
+// an integer product take their requantization instead, and a cast of bytes to int32 takes the sum that follows it.
 struct Group {
   std::vector<const ir::Node*> nodes;
   ir::ValueId residual = ir::kNoValue;  // Of the head's own type and shape.

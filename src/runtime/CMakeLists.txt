@@ -2,6 +2,7 @@ tercel_layer(runtime USES kernels passes plan SOURCES
   binding.cc executor.cc memory_map.cc program.cc weight_cache.cc workers.cc
   steps/binary.cc
   steps/binders.cc
+  steps/byte_function.cc
   steps/cast.cc
   steps/gather.cc
   steps/fixed_softmax.cc
@@ -27,9 +28,11 @@ tercel_layer(runtime USES kernels passes plan SOURCES
   steps/weights.cc
   steps/windows.cc
   steps/reference.cc
+  steps/requantize.cc
   steps/requantizer.cc
   steps/resize.cc
   steps/softmax.cc
+  steps/table.cc
   steps/transpose.cc
   steps/unary.cc
 )

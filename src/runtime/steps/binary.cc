@@ -2,12 +2,15 @@
 #include "kernels/binary.h"
 
 #include <cstring>
+#include <functional>
 #include <limits>
 #include <numeric>
 
 #include "base/strided.h"
+#include "kernels/quantize.h"
 #include "kernels/target.h"
 #include "runtime/steps/binders.h"
+#include "runtime/steps/byte_function.h"
 #include "runtime/steps/elementwise.h"
 
 namespace tercel::runtime {
@@ -16,6 +19,7 @@ namespace {
 using kernels::ElementwiseBlock;
 
 constexpr size_t kMostOperands = 3;
+using BlockFunction = std::function<void(const ElementwiseBlock&)>;
 using Loop = StridedLoop<kMostOperands>;
 
 // An activation follows after this many elements, while they are in the first-level cache.
@@ -33,8 +37,8 @@ Loop loop_over_operands(const Binding& binding) {
 // Walks a result as blocks, which are the last two axes that remain when neighbours are merged.
 class BroadcastStep {
  public:
-  BroadcastStep(Binding& binding, kernels::BlockKernel kernel)
-      : kernel_(kernel),
+  BroadcastStep(Binding& binding, BlockFunction kernel)
+      : kernel_(std::move(kernel)),
         blocks_(loop_over_operands(binding)),
         size_(binding.result().type.size()),
         result_(binding.result_slot()),
@@ -85,13 +89,18 @@ class BroadcastStep {
   void choose_tiling() {
     constexpr int64_t kShortRow = 64;
     constexpr int64_t kLongRow = 192;
+    constexpr int64_t kLongByteRow = 2048;
     const int64_t length = shape_.length;
     const auto can_join = [&](const ElementwiseBlock::Operand& operand) {
       return operand.row_stride == 0 || (operand.step == 1 && operand.row_stride == length);
     };
-    if (length >= kShortRow || !std::all_of(shape_.operands.begin(), shape_.operands.end(), can_join)) return;
-    const int64_t period = std::lcm(length, kernels::float_lanes());
-    tile_rows_ = round_up(kLongRow, period) / length;
+    if (!std::all_of(shape_.operands.begin(), shape_.operands.end(), can_join)) return;
+    if (std::ranges::max(widths_) == 1) {
+      // Whole vectors of bytes could take too many rows, so these rows are just long.
+      tile_rows_ = std::min(kLongByteRow / length, shape_.rows / 2) / 4 * 4;
+    } else if (length < kShortRow) {
+      tile_rows_ = round_up(kLongRow, std::lcm(length, kernels::float_lanes())) / length;
+    }
   }
 
   int64_t tile_bytes() const { return tile_rows_ * shape_.length * int64_t{sizeof(float)}; }
@@ -152,7 +161,7 @@ class BroadcastStep {
     if (left_over > 0) kernel_(part_of(block, block.rows, 0, 1, left_over));
   }
 
-  kernels::BlockKernel kernel_;
+  BlockFunction kernel_;
   UnaryFunction activation_;
   Loop blocks_;
   ElementwiseBlock shape_;  // Of every block, without the addresses.
@@ -169,13 +178,18 @@ std::string name_of(const plan::Group& group) {
   return group.head().op.describe() + (group.activation ? " + " + group.activation->describe() : "");
 }
 
-bool bind_blocks(Binding& binding, kernels::BlockKernel kernel) {
-  if (kernel == nullptr) return false;
-  const BroadcastStep step(binding, kernel);
-  binding.emit({.kernel = name_of(binding.group()),
-                .tasks = elementwise_tasks(binding, 3 * sizeof(float), step.nanoseconds()),
+// Given the bytes moved and the time spent on arithmetic for each element of the result.
+void emit_blocks(Binding& binding, std::string name, BlockFunction function, size_t bytes, double nanoseconds) {
+  const BroadcastStep step(binding, std::move(function));
+  binding.emit({.kernel = std::move(name),
+                .tasks = elementwise_tasks(binding, bytes, nanoseconds + step.nanoseconds()),
                 .scratch_bytes = step.scratch_bytes(),
                 .run = step});
+}
+
+bool bind_blocks(Binding& binding, kernels::BlockKernel kernel) {
+  if (kernel == nullptr) return false;
+  emit_blocks(binding, name_of(binding.group()), kernel, 3 * sizeof(float), 0);
   return true;
 }
 
@@ -208,6 +222,24 @@ bool bind_binary(Binding& binding) {
   const auto& activation = binding.group().activation;
   if (activation && !UnaryFunction(*activation)) return false;
   return op->kind == BinaryKind::kPow ? bind_power(binding) : bind_blocks(binding, kernels::binary_kernel(op->kind));
+}
+
+bool bind_byte_binary(Binding& binding) {
+  const ir::Op& op = binding.head().op;
+  if (!op.is<ir::FixedBinary, ir::QuantizedBinary, ir::Binary>()) return false;
+  const std::optional<ByteFunction> function =
+      ByteFunction::of(op, binding.operand(0).dtype(), binding.operand(1).dtype(), binding.result().type.size());
+  if (!function) return false;
+  emit_blocks(binding, function->name(), *function, 3, function->nanoseconds());
+  return true;
+}
+
+bool bind_quantization(Binding& binding) {
+  const auto* const quantize = binding.head().op.as<ir::Quantize>();
+  if (quantize == nullptr && !binding.head().op.is<ir::Dequantize>()) return false;
+  if (binding.operand(1).dtype() != DType::kFloat32) return false;
+  return bind_blocks(binding, quantize != nullptr ? kernels::quantize_kernel(quantize->to, quantize->ties)
+                                                  : kernels::dequantize_kernel(binding.operand(0).dtype()));
 }
 
 bool bind_select(Binding& binding) {

@@ -14,20 +14,39 @@ bool bind_reshape(Binding& binding) {
 }
 
 // Where two suit a group, the more special one comes first.
+// clang-format off
 constexpr Binder kBinders[] = {
-    bind_depthwise,  bind_integer_depthwise,
-    bind_conv,       bind_conv_transpose,
-    bind_matmul,     bind_reshape,
-    bind_slice,      bind_broadcast,
-    bind_concat,     bind_pad,
-    bind_gather,     bind_transpose,
-    bind_pool,       bind_resize,
-    bind_unary,      bind_binary,
-    bind_select,     bind_cast,
-    bind_softmax,    bind_reduce,
-    bind_arg_reduce, bind_lrn,
-    bind_fixed_softmax, bind_integer_bilinear,
+    bind_depthwise,
+    bind_integer_depthwise,
+    bind_conv,
+    bind_conv_transpose,
+    bind_matmul,
+    bind_reshape,
+    bind_slice,
+    bind_broadcast,
+    bind_concat,
+    bind_pad,
+    bind_gather,
+    bind_transpose,
+    bind_pool,
+    bind_resize,
+    bind_unary,
+    bind_binary,
+    bind_select,
+    bind_cast,
+    bind_softmax,
+    bind_reduce,
+    bind_arg_reduce,
+    bind_lrn,
+    bind_fixed_softmax,
+    bind_integer_bilinear,
+    bind_byte_binary,
+    bind_byte_reduce,
+    bind_quantization,
+    bind_requantize,
+    bind_table,
 };
+// clang-format on
 
 }  // namespace
 

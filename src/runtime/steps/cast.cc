@@ -8,7 +8,7 @@ namespace tercel::runtime {
 bool bind_cast(Binding& binding) {
   const auto* const op = binding.head().op.as<ir::Cast>();
   const kernels::CastKernel kernel = op != nullptr ? kernels::cast_kernel(binding.operand(0).dtype(), op->to) : nullptr;
-  if (kernel == nullptr) return false;
+  if (kernel == nullptr || binding.group().nodes.size() > 1) return false;
   const size_t from_width = size_of(binding.operand(0).dtype());
   const size_t to_width = size_of(op->to);
   const int64_t size = binding.result().type.size();

@@ -2,7 +2,9 @@
 
 #include "base/text.h"
 #include "ir/ops/pool.h"
+#include "kernels/byte_reduce.h"
 #include "runtime/steps/binders.h"
+#include "runtime/steps/bytes.h"
 #include "runtime/steps/runs.h"
 
 namespace tercel::runtime {
@@ -22,6 +24,48 @@ std::vector<kernels::PoolSpan> spans_of(const ir::Pool& pool, const ir::WindowAx
   return spans;
 }
 
+std::vector<int64_t> divisors_of(const ir::Pool& pool, const ir::WindowAxis& axis) {
+  std::vector<int64_t> divisors(axis.output);
+  for (int64_t i = 0; i < axis.output; ++i) divisors[i] = std::max<int64_t>(pool.counted_taps(axis, i), 1);
+  return divisors;
+}
+
+bool bind_byte_average(Binding& binding, const ir::Pool& pool) {
+  const ir::TensorType& type = binding.operand(0).type;
+  const ir::WindowAxes axes = pool.resolve(type.shape());
+  const ir::WindowAxis y = axes[0];
+  const ir::WindowAxis x = axes[1];
+  if (y.taps > kernels::kMostAveragedTaps / x.taps || type.size() == 0) return false;
+  const int64_t channels = type.shape().back();
+  const int64_t line = x.input * channels;
+  const int64_t all_rows = type.shape()[0] * y.output;
+  const int64_t reads = binding.result().type.size() * y.taps * x.taps;
+  binding.emit({.kernel = text("byte average pool ", y.taps, "x", x.taps, " s", x.stride),
+                .tasks = binding.tasks_for(all_rows, nanoseconds_to_move(reads)),
+                .run = [=, kernel = kernels::byte_reduce_kernels().average_columns, rows = spans_of(pool, y),
+                        columns = spans_of(pool, x), heights = divisors_of(pool, y), widths = divisors_of(pool, x),
+                        size = type.size(), flip = flip_of(type.dtype), input = binding.operand_slot(0),
+                        output = binding.result_slot()](const Task& task) {
+                  const uint8_t* const bytes = task.at<uint8_t>(input);
+                  const Interval share = task.share_of(all_rows);
+                  uint8_t* result = task.at<uint8_t>(output) + share.begin * x.output * channels;
+                  for (int64_t row = share.begin; row < share.end; ++row) {
+                    const int64_t i = row % y.output;
+                    const uint8_t* const top = bytes + (row / y.output * y.input + rows[i].first) * line;
+                    for (int64_t j = 0; j < x.output; ++j, result += channels) {
+                      kernel({top + columns[j].first * channels,
+                              bytes + size,
+                              {rows[i].count, y.dilation * line},
+                              {columns[j].count, x.dilation * channels},
+                              channels,
+                              flip},
+                             heights[i] * widths[j], result);
+                    }
+                  }
+                }});
+  return true;
+}
+
 }  // namespace
 
 bool bind_pool(Binding& binding) {
@@ -29,6 +73,7 @@ bool bind_pool(Binding& binding) {
   if (pool == nullptr || pool->taps.rank() > 2) return false;
   const ir::TensorType& type = binding.operand(0).type;
   const bool is_max = pool->kind == ir::Pool::Kind::kMax;
+  if (!is_max && is_byte(type.dtype)) return bind_byte_average(binding, *pool);
   const auto kernel = is_max ? kernels::max_pool_kernel(type.dtype) : kernels::average_pool_kernel(type.dtype);
   if (kernel == nullptr) return false;
 

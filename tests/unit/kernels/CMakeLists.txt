@@ -6,6 +6,7 @@ tercel_unit_test(kernels EACH_TARGET USES tercel_runtime SOURCES
   lrn_test.cc
   movement_test.cc
   pool_test.cc
+  quantized_test.cc
   reduce_test.cc
   resize_test.cc
   softmax_test.cc

@@ -22,5 +22,16 @@ TEST(Cast, ConvertsAsTheReferenceDoes) {
   }
 }
 
+TEST(Cast, WidensAndWrapsIntegers) {
+  constexpr DType kTypes[] = {DType::kUInt8, DType::kInt8, DType::kInt16, DType::kInt32, DType::kInt64};
+  int seed = 0;
+  for (const DType from : kTypes) {
+    for (const DType to : kTypes) {
+      Trial t(++seed);
+      ASSERT_TRUE(t.matches(t.b.add(ir::Cast{to}, {t.input({t.random.between(1, 300)}, from)}), "cast"));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace tercel::test

@@ -1,3 +1,4 @@
+#include <cstring>
 #include <limits>
 
 #include "unit/kernels/trial.h"
@@ -22,19 +23,33 @@ int64_t add_axis(Random& random, ir::Pool& pool, int64_t most) {
 }
 
 TEST(Pool, RandomWindows) {
-  for (int seed = 0; seed < 400; ++seed) {
+  for (int seed = 0; seed < 600; ++seed) {
     Trial t(seed);
     ir::Pool pool{.kind = t.random.coin() ? Kind::kMax : Kind::kAverage, .count_padding = t.random.coin()};
     pool.window.ceil_mode = t.random.coin();
     const DType dtype = pool.kind == Kind::kMax
                             ? t.random.pick({DType::kFloat32, DType::kInt8, DType::kUInt8, DType::kInt16})
-                            : DType::kFloat32;
+                            : t.random.pick({DType::kFloat32, DType::kInt8, DType::kUInt8});
     const int64_t channels = t.random.pick({1, 2, 3, 8, 17, 64, 70, 275});
     Shape shape{t.random.between(1, 2)};
     if (seed % 4 != 0) shape.push_back(add_axis(t.random, pool, 5));
     shape.push_back(add_axis(t.random, pool, channels < 8 ? 80 : 7));
     shape.push_back(channels);
     ASSERT_TRUE(t.matches(t.b.add(pool, {t.input(shape, dtype)}), "pool"));
+  }
+}
+
+TEST(Pool, AveragesWholeImagesOfBytes) {
+  int seed = 0;
+  for (const Shape& shape : {Shape{2, 7, 7, 1280}, Shape{1, 25, 5, 64}, Shape{1, 33, 33, 70}, Shape{1, 256, 256, 2}}) {
+    for (const DType dtype : {DType::kInt8, DType::kUInt8}) {
+      for (const int extreme : {0, 0x80, 0xFF}) {
+        Trial t(++seed);
+        Tensor x = t.random.tensor(dtype, shape);
+        if (extreme != 0) std::memset(x.mutable_data(), extreme, x.size() - 300);
+        EXPECT_TRUE(t.matches(t.b.add(ir::Pool{Kind::kAverage, {shape[1], shape[2]}}, {t.input(x)}), "average pool"));
+      }
+    }
   }
 }
 

@@ -40,10 +40,40 @@ TEST(Reduce, LongLinesStayAccurate) {
   }
 }
 
-TEST(ArgReduce, FindsTheFirstOrLastOfEquals) {
+TEST(Reduce, Bytes) {
   for (int seed = 0; seed < 300; ++seed) {
     Trial t(seed);
-    const Shape shape = {seed % 50 == 0 ? 999 : 4, t.random.between(1, seed % 2 == 0 ? 200 : 20)};
+    Shape shape = {t.random.between(1, 4), t.random.between(1, 5), t.random.between(1, 5), t.random.between(1, 140)};
+    const ir::Reduce op = {t.random.pick({kSum, kSum, kMax, kMin})};
+    Shape axes = {t.random.between(1, 3)};
+    shape[axes[0]] += seed % 10 == 0 ? 300 : 1;
+    if (t.random.coin()) axes.push_back(op.kind == kSum ? axes[0] - 1 : 0);
+    ir::ValueId x = t.input(shape, t.random.pick({DType::kInt8, DType::kUInt8}));
+    if (op.kind == kSum) x = cast(t.b, x, DType::kInt32);
+    ASSERT_TRUE(t.matches(t.b.add(op, {x, t.b.integers(axes)}), "byte reduce"));
+  }
+}
+
+TEST(ArgReduce, Bytes) {
+  for (int seed = 0; seed < 500; ++seed) {
+    Trial t(seed);
+    const Shape shape = {t.random.between(1, seed % 25 == 0 ? 3000 : 30), t.random.between(1, seed % 3 == 0 ? 300 : 50),
+                         seed % 5 == 1 ? t.random.between(2, 40) : 1};
+    Tensor x = t.random.tensor(t.random.pick({DType::kInt8, DType::kUInt8}), shape);
+    const uint8_t kept = t.random.pick({0xFF, 0xFF, 0x83, 0});
+    const uint8_t flipped = t.random.pick({0, 0x7F, 0x80, 0xFF});
+    for (uint8_t& byte : std::span(static_cast<uint8_t*>(x.mutable_data()), x.size())) byte = (byte & kept) ^ flipped;
+    const ir::ArgReduce op = {t.random.pick({ir::ArgReduce::Kind::kMax, ir::ArgReduce::Kind::kMin}), 1,
+                              t.random.coin()};
+    ASSERT_TRUE(t.matches(t.b.add(op, {t.input(x)}), op.describe()));
+  }
+}
+
+TEST(ArgReduce, FindsTheFirstOrLastOfEquals) {
+  for (int seed = 0; seed < 500; ++seed) {
+    Trial t(seed);
+    const Shape shape = {seed % 50 == 0 ? 999 : 4, t.random.between(1, seed % 2 == 0 ? 200 : 20),
+                         seed % 4 < 2 ? 1 : t.random.between(2, seed % 50 == 0 ? 3 : 40)};
     Tensor x = wide_floats(t.random, shape, t.random.pick({1.0F, 20.0F}), seed % 3 * 3);
     const float offset = t.random.pick({-30.0F, 0.0F, 30.0F});
     for (float& value : std::span(static_cast<float*>(x.mutable_data()), x.size())) value = std::round(value) + offset;
