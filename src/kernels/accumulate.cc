@@ -16,13 +16,17 @@ void accumulate(const void* first_source, int64_t source_stride, void* first_tar
   const auto* source = static_cast<const T*>(first_source);
   auto* target = static_cast<T*>(first_target);
   for (; rows > 0; --rows, source += source_stride, target += target_stride) {
-    if (length <= kShortRow) {
-      for (int64_t i = 0; i < length; ++i) target[i] += source[i];
-      continue;
+    const hn::ScalableTag<T> d;
+    const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+    int64_t i = 0;
+    for (; i + lanes <= length; i += lanes)
+      hn::StoreU(hn::Add(hn::LoadU(d, target + i), hn::LoadU(d, source + i)), d, target + i);
+    if (length - i > kShortRow) {
+      store_first(hn::Add(load_first(d, target + i, length - i), load_first(d, source + i, length - i)), d, target + i,
+                  length - i);
+    } else {
+      for (; i < length; ++i) target[i] += source[i];
     }
-    for_each_vector(length, [&](int64_t i, auto access) TERCEL_LAMBDA {
-      access.store(hn::Add(access.load(target + i), access.load(source + i)), target + i);
-    });
   }
 }
 
@@ -33,7 +37,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tercel::kernels {
 AccumulateKernel accumulate_kernel(DType dtype) {
-  return dtype == DType::kFloat32 ? TERCEL_DISPATCH(accumulate<float>) : TERCEL_DISPATCH(accumulate<uint32_t>);
+  if (dtype == DType::kFloat32) return TERCEL_DISPATCH(accumulate<float>);
+  return dtype == DType::kInt32 ? TERCEL_DISPATCH(accumulate<uint32_t>) : TERCEL_DISPATCH(accumulate<uint64_t>);
 }
 }  // namespace tercel::kernels
 #endif

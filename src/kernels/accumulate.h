@@ -10,7 +10,7 @@ namespace tercel::kernels {
 using AccumulateKernel = void (*)(const void* source, int64_t source_stride, void* target, int64_t target_stride,
                                   int64_t rows, int64_t length);
 
-// For float32 or int32, which wraps.
+// For float32, int32 or int64. Integers wrap.
 AccumulateKernel accumulate_kernel(DType dtype);
 
 }  // namespace tercel::kernels

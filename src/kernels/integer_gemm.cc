@@ -121,10 +121,10 @@ void multiply(const IntegerGemm& gemm) {
   block.has_row_terms = gemm.row_sum_factor != 0;
   block.runs = gemm.a.runs;
   block.sums_stride = gemm.sums_stride;
-  RowCursor<Element> cursor(gemm.a, gemm.first_row);
-  for (int64_t row = 0; row < gemm.rows; ++row) block.starts[row] = cursor.next();
+  RowCursor<Element> cursor(gemm.a);
+  for (int64_t row = 0; row < gemm.a.count; ++row) block.starts[row] = cursor.next();
   if constexpr (sizeof(Element) == 1) {
-    for (int64_t row = 0; block.has_row_terms && row < gemm.rows; ++row) {
+    for (int64_t row = 0; block.has_row_terms && row < gemm.a.count; ++row) {
       block.row_terms[row] = static_cast<int32_t>(row_sum(block.starts[row], block.runs) * gemm.row_sum_factor);
     }
   }
@@ -136,7 +136,7 @@ void multiply(const IntegerGemm& gemm) {
     block.sums = gemm.sums + column;
     block.last_lanes = columns - (vectors - 1) * kLanes;
     unrolled<kMaxVectors>([&](auto v) TERCEL_LAMBDA {
-      if (vectors == v + 1) multiply_panel<Dot, v + 1>(block, gemm.rows);
+      if (vectors == v + 1) multiply_panel<Dot, v + 1>(block, gemm.a.count);
     });
   }
 }

@@ -19,8 +19,6 @@ struct IntegerGemm {
 
   // A run is read in whole pairs or quads. The weights for what lies beyond its end are zero.
   Rows a;
-  int64_t first_row;
-  int64_t rows;
   // One after the other, all but the last of full width. Each has `panel_rows` rows: the biases, then the lanes of
   // weights for each pair or quad.
   const int32_t* panels;

@@ -21,19 +21,20 @@ struct Rows {
   int64_t per_line;
   int64_t line_stride;
   std::span<const Run> runs;
+  int64_t first = 0;  // The rows are [first, first + count).
 };
 
 // Visits the starts of the rows in order.
 template <class T>
 class RowCursor {
  public:
-  explicit RowCursor(const Rows& rows, int64_t first = 0)
-      : start_(static_cast<const T*>(rows.data) + first / rows.per_line * rows.line_stride +
-               first % rows.per_line * rows.stride),
+  explicit RowCursor(const Rows& rows)
+      : start_(static_cast<const T*>(rows.data) + rows.first / rows.per_line * rows.line_stride +
+               rows.first % rows.per_line * rows.stride),
         stride_(rows.stride),
         per_line_(rows.per_line),
         line_skip_(rows.line_stride - rows.per_line * rows.stride),
-        left_in_line_(rows.per_line - first % rows.per_line) {}
+        left_in_line_(rows.per_line - rows.first % rows.per_line) {}
 
   [[gnu::always_inline]] const T* next() {
     const T* const start = start_;

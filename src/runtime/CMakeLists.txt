@@ -26,6 +26,7 @@ tercel_layer(runtime USES kernels passes plan SOURCES
   steps/product.cc
   steps/tiling.cc
   steps/weights.cc
+  steps/wide_product.cc
   steps/windows.cc
   steps/reference.cc
   steps/requantize.cc

@@ -1,7 +1,6 @@
 // A transposed convolution is a matrix product that gives every tap of every input pixel, and then a sum of the taps
-// that fall on each result. Only the kernels touch elements, so here a float stands for an int32 too.
+// that fall on each result.
 #include <algorithm>
-#include <cstring>
 
 #include "base/check.h"
 #include "ir/ops/linear.h"
@@ -25,7 +24,7 @@ Slot bind_tap_products(Binding& binding, const Arithmetic& arithmetic, const Con
     const int64_t channel = column / (taps * per_group) * per_group + column % per_group;
     return (channel * taps + column / per_group % taps) * depth;
   };
-  const Slot products = binding.temporary(4 * element_count({pixels, columns}));
+  const Slot products = binding.temporary(element_count({pixels, columns}) * size_of(binding.result().dtype()));
   emit_product(binding, arithmetic,
                {"conv_transpose " + to_text(mirror),
                 {1, {.input = pixels, .output = pixels}, {}, mirror.output_channels, columns, mirror.groups},
@@ -35,8 +34,8 @@ Slot bind_tap_products(Binding& binding, const Arithmetic& arithmetic, const Con
 }
 
 // Adds to line `y` of a result the taps that fall on it, from the products of its image.
-void add_taps(const ConvShape& mirror, kernels::AccumulateKernel accumulate, const float* products, int64_t y,
-              float* line) {
+template <class T>
+void add_taps(const ConvShape& mirror, kernels::AccumulateKernel accumulate, const T* products, int64_t y, T* line) {
   const ir::WindowAxis& vertical = mirror.vertical;
   const ir::WindowAxis& horizontal = mirror.horizontal;
   const int64_t channels = mirror.input_channels;
@@ -62,6 +61,35 @@ void add_taps(const ConvShape& mirror, kernels::AccumulateKernel accumulate, con
   }
 }
 
+template <class T>
+void bind_tap_sums(Binding& binding, const ConvShape& mirror, Slot products, Activation activation) {
+  const Slot bias = binding.operand_slot(2);
+  const Slot residual = binding.slot_of(binding.group().residual);
+  const Slot y = binding.result_slot();
+  const int64_t lines = mirror.batch * mirror.vertical.input;
+  const int64_t products_per_image = mirror.output_pixels() / mirror.batch * mirror.taps() * mirror.input_channels;
+  const auto run = [=, accumulate = kernels::accumulate_kernel(binding.result().dtype()),
+                    clamp = kernels::unary_kernel(UnaryKind::kClamp)](const Task& task) {
+    const int64_t length = mirror.input_line();
+    const int64_t channels = mirror.input_channels;
+    const Interval share = task.share_of(lines);
+    for (int64_t i = share.begin; i < share.end; ++i) {
+      T* const line = task.at<T>(y) + i * length;
+      std::fill_n(line, length, 0);
+      add_taps(mirror, accumulate, task.at<T>(products) + i / mirror.vertical.input * products_per_image,
+               i % mirror.vertical.input, line);
+      if (bias) accumulate(task.at<T>(bias), 0, line, channels, mirror.horizontal.input, channels);
+      if (residual) accumulate(task.at<T>(residual) + i * length, 0, line, 0, 1, length);
+      if constexpr (std::is_floating_point_v<T>) {
+        clamp(line, line, length, activation.low, activation.high);
+        activation.apply_function(line, 1, length, length);
+      }
+    }
+  };
+  binding.emit({"sum taps" + epilogue_text(binding.group()),
+                binding.tasks_for(lines, nanoseconds_to_move(12 * mirror.batch * products_per_image)), 0, run});
+}
+
 }  // namespace
 
 bool bind_conv_transpose(Binding& binding) {
@@ -77,29 +105,10 @@ bool bind_conv_transpose(Binding& binding) {
   const ir::WindowAxes axes = op->resolve(x, binding.operand(1).type.shape(), result);
   const ConvShape mirror{x[0], axes[0], axes[1], result.back(), x.back(), op->groups};
   const Slot products = bind_tap_products(binding, *arithmetic, mirror);
-  const Slot bias = binding.operand_slot(2);
-  const Slot residual = binding.slot_of(binding.group().residual);
-  const Slot y = binding.result_slot();
-  const int64_t lines = mirror.batch * mirror.vertical.input;
-  const int64_t products_per_image = mirror.output_pixels() / mirror.batch * mirror.taps() * mirror.input_channels;
-  const auto run = [=, accumulate = kernels::accumulate_kernel(binding.result().dtype()), is_float = !op->integers,
-                    clamp = kernels::unary_kernel(UnaryKind::kClamp)](const Task& task) {
-    const int64_t length = mirror.input_line();
-    const int64_t channels = mirror.input_channels;
-    const Interval share = task.share_of(lines);
-    for (int64_t i = share.begin; i < share.end; ++i) {
-      float* const line = task.at<float>(y) + i * length;
-      std::memset(line, 0, length * sizeof(*line));
-      add_taps(mirror, accumulate, task.at<float>(products) + i / mirror.vertical.input * products_per_image,
-               i % mirror.vertical.input, line);
-      if (bias) accumulate(task.at<float>(bias), 0, line, channels, mirror.horizontal.input, channels);
-      if (residual) accumulate(task.at<float>(residual) + i * length, 0, line, 0, 1, length);
-      if (is_float) clamp(line, line, length, activation->low, activation->high);
-      activation->apply_function(line, 1, length, length);
-    }
-  };
-  binding.emit({"sum taps" + epilogue_text(binding.group()),
-                binding.tasks_for(lines, nanoseconds_to_move(12 * mirror.batch * products_per_image)), 0, run});
+  const auto bind_sums = !op->integers                         ? bind_tap_sums<float>
+                         : op->integers->sums == DType::kInt32 ? bind_tap_sums<int32_t>
+                                                               : bind_tap_sums<int64_t>;
+  bind_sums(binding, mirror, products, *activation);
   return true;
 }
 

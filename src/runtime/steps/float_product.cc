@@ -37,31 +37,8 @@ std::vector<Panel> cut_into_panels(const ProductShape& shape, int64_t max_vector
   return panels;
 }
 
-// A part of the depth whose weights stay in cache while all rows pass them. Each has a row of biases.
-struct DepthBlock {
-  Interval depth;
-  std::vector<kernels::Run> runs;
-};
-
-std::vector<DepthBlock> cut_into_blocks(std::span<const kernels::Run> runs) {
-  constexpr int64_t kMaxDepth = 256;
-  int64_t depth = 0;
-  for (const kernels::Run& run : runs) depth += run.length;
-  std::vector<DepthBlock> blocks(divide_up(depth, kMaxDepth));
-  const kernels::Run* next = runs.data();
-  kernels::Run rest{0, 0};
-  for (int64_t i = 0; i < std::ssize(blocks); ++i) {
-    blocks[i].depth = even_part(depth, std::ssize(blocks), i);
-    for (int64_t missing = blocks[i].depth.size(); missing > 0;) {
-      if (rest.length == 0) rest = *next++;
-      const int64_t length = std::min(missing, rest.length);
-      blocks[i].runs.push_back({rest.offset, length});
-      rest = {rest.offset + length, rest.length - length};
-      missing -= length;
-    }
-  }
-  return blocks;
-}
+// The weights for so much of the depth stay in cache while all rows pass them. Each such block has a row of biases.
+constexpr int64_t kMaxBlockDepth = 256;
 
 class FloatProduct final : public Product {
  public:
@@ -70,7 +47,7 @@ class FloatProduct final : public Product {
         shape_(shape),
         activation_(activation),
         panels_(cut_into_panels(shape, kernels_.max_vectors)),
-        blocks_(cut_into_blocks(shape.runs)) {}
+        blocks_(cut_into_blocks(shape.runs, kMaxBlockDepth)) {}
 
   int64_t panels() const override { return std::ssize(panels_); }
   int64_t packed_bytes() const override { return 4 * packed_size(); }

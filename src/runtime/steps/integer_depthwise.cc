@@ -128,8 +128,9 @@ bool bind_integer_depthwise(Binding& binding) {
   if (!found || !found->is_depthwise() || binding.group().requantize == nullptr) return false;
   const ConvShape shape = found->with_longest_lines();
   const ir::IntegerFactors* const zeros = fast_integer_factors(binding);
+  if (zeros == nullptr || size_of(binding.operand(0).dtype()) != 1) return false;
   std::optional<Requantizer> requantizer = fused_requantizer(binding.group(), shape.output_channels);
-  if (zeros == nullptr || !requantizer || size_of(binding.operand(0).dtype()) != 1) return false;
+  if (!requantizer) return false;
   requantizer->use_block_order();
 
   const DType weight_type = binding.operand(1).dtype();

@@ -17,7 +17,8 @@ const ir::IntegerFactors* fast_integer_factors(const Binding& binding) {
   const std::optional<ir::IntegerFactors>& factors = factors_of(binding.head().op);
   const DType x = binding.operand(0).dtype();
   const DType weights = binding.operand(1).dtype();
-  if (!factors || factors->sums != DType::kInt32 || size_of(weights) != 1) return nullptr;
+  if (!factors || size_of(weights) != 1) return nullptr;
+  if (factors->sums != DType::kInt32 && (factors->sums != DType::kInt64 || factors->x_zero != 0)) return nullptr;
   if (size_of(x) != 1 && x != DType::kInt16) return nullptr;
   const auto holds = [](DType dtype, int32_t zero) {
     return zero >= range_of(dtype).low && zero <= range_of(dtype).high;
@@ -31,6 +32,7 @@ bool has_one_weight_zero(const ir::IntegerFactors& factors) {
 }
 
 std::optional<Requantizer> fused_requantizer(const plan::Group& group, int64_t channels) {
+  if (factors_of(group.head().op)->sums != DType::kInt32) return std::nullopt;
   const Rescale& rescale = group.requantize->rescale;
   if (rescale.input_zero != 0 || rescale.left_shift != 0) return std::nullopt;
   return Requantizer::of(rescale, group.requantize->to, channels);

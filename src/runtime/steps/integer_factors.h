@@ -9,8 +9,8 @@
 
 namespace tercel::runtime {
 
-// The head's, if the kernels can take them: weights of 8 bits, an input of 8 bits or int16, sums in int32, and zero
-// points within their types. Otherwise null.
+// The head's, if the kernels can take them: weights of 8 bits, an input of 8 bits or int16, zero points within
+// their types, and sums in int32 or, for an input centred on zero, int64. Otherwise null.
 const ir::IntegerFactors* fast_integer_factors(const Binding& binding);
 
 bool has_one_weight_zero(const ir::IntegerFactors& factors);

@@ -103,14 +103,15 @@ class IntegerProduct final : public Product {
       gemm.panels = reinterpret_cast<const int32_t*>(operands.packed) + span.width_before * panel_rows_;
       gemm.columns = span.columns;
       gemm.sums_stride = requantizer ? span.columns : shape_.columns;
-      for (gemm.first_row = 0; gemm.first_row < gemm.a.count; gemm.first_row += block_rows_) {
-        const int64_t offset = gemm.first_row * shape_.columns + span.first_column;
-        gemm.rows = std::min(block_rows_, gemm.a.count - gemm.first_row);
+      for (int64_t row = 0; row < operands.a.count; row += block_rows_) {
+        const int64_t offset = row * shape_.columns + span.first_column;
+        gemm.a.first = operands.a.first + row;
+        gemm.a.count = std::min(block_rows_, operands.a.count - row);
         gemm.sums = requantizer ? reinterpret_cast<int32_t*>(operands.scratch)
                                 : reinterpret_cast<int32_t*>(operands.c) + offset;
         kernel_.multiply(gemm);
         if (!requantizer) continue;
-        requantizer->apply(gemm.sums, gemm.sums_stride, reinterpret_cast<uint8_t*>(operands.c) + offset, gemm.rows,
+        requantizer->apply(gemm.sums, gemm.sums_stride, reinterpret_cast<uint8_t*>(operands.c) + offset, gemm.a.count,
                            span.first_column, span.columns);
       }
     }
@@ -187,8 +188,9 @@ std::optional<Arithmetic> integer_arithmetic(const Binding& binding, const plan:
   const Factors factors = suits_quads ? Factors::kQuads : Factors::kPairs;
   const IntegerSettings settings{factors, staging_for(factors, x, zeros->x_zero), binding.operand(1).dtype(), *zeros,
                                  std::move(requantizer)};
-  return Arithmetic{settings.staging,
-                    [=](const ProductShape& shape) { return std::make_shared<IntegerProduct>(shape, settings); }};
+  const Arithmetic narrow{settings.staging,
+                          [=](const ProductShape& shape) { return std::make_shared<IntegerProduct>(shape, settings); }};
+  return zeros->sums == DType::kInt64 ? with_wide_sums(narrow) : narrow;
 }
 
 }  // namespace tercel::runtime

@@ -1,5 +1,7 @@
 #include "runtime/steps/product.h"
 
+#include <algorithm>
+
 #include "base/check.h"
 #include "runtime/steps/tiling.h"
 
@@ -22,6 +24,26 @@ Slot bind_product_weights(Binding& binding, const std::shared_ptr<const Product>
 }
 
 }  // namespace
+
+std::vector<DepthBlock> cut_into_blocks(std::span<const kernels::Run> runs, int64_t max_depth, int64_t granule) {
+  int64_t depth = 0;
+  for (const kernels::Run& run : runs) depth += run.length;
+  std::vector<DepthBlock> blocks(divide_up(depth, max_depth));
+  const kernels::Run* next = runs.data();
+  kernels::Run rest{0, 0};
+  for (int64_t i = 0; i < std::ssize(blocks); ++i) {
+    const Interval granules = even_part(divide_up(depth, granule), std::ssize(blocks), i);
+    blocks[i].depth = {granules.begin * granule, std::min(granules.end * granule, depth)};
+    for (int64_t missing = blocks[i].depth.size(); missing > 0;) {
+      if (rest.length == 0) rest = *next++;
+      const int64_t length = std::min(missing, rest.length);
+      blocks[i].runs.push_back({rest.offset, length});
+      rest = {rest.offset + length, rest.length - length};
+      missing -= length;
+    }
+  }
+  return blocks;
+}
 
 std::optional<Arithmetic> Arithmetic::of(const Binding& binding, const plan::Group& group) {
   return is_float(binding.operand(0).dtype()) ? float_arithmetic(binding, group) : integer_arithmetic(binding, group);

@@ -20,6 +20,14 @@ struct ProductShape {
   int64_t group_stride = 0;
 };
 
+struct DepthBlock {
+  Interval depth;
+  std::vector<kernels::Run> runs;
+};
+
+// As equal as can be, in multiples of `granule`.
+std::vector<DepthBlock> cut_into_blocks(std::span<const kernels::Run> runs, int64_t max_depth, int64_t granule = 1);
+
 // A product of one shape in one arithmetic, with its epilogue. Its columns come in panels that threads can share.
 class Product {
  public:
@@ -57,6 +65,8 @@ struct Arithmetic {
 // Each of these is one case of Arithmetic::of.
 std::optional<Arithmetic> float_arithmetic(const Binding& binding, const plan::Group& group);
 std::optional<Arithmetic> integer_arithmetic(const Binding& binding, const plan::Group& group);
+// From one that gives int32 sums of an input whose zero point is 0.
+Arithmetic with_wide_sums(const Arithmetic& narrow);
 
 struct ProductStep {
   std::string name;

@@ -26,6 +26,7 @@ class Quantized {
         weight_type_(t_.random.pick({kInt8, kUInt8})),
         is_extreme_(t_.random.between(0, 7) == 0) {
     factors.x_zero = random_value(t_.random, x_type_);
+    if (x_type_ == kInt16 && t_.random.coin()) factors = {.sums = kInt64};
     factors.weight_zeros.resize(t_.random.between(0, 5) == 0 ? channels : 1);
     for (int32_t& zero : factors.weight_zeros) zero = random_value(t_.random, weight_type_);
   }
@@ -36,7 +37,8 @@ class Quantized {
     ValueIds ids{t_.input(tensor(x_type_, x)), weights(t_, tensor(weight_type_, weight_shape))};
     Tensor bias = t_.random.tensor(kInt32, {channels_});
     for (int32_t& value : bias.mutable_values<int32_t>()) value >>= t_.random.pick({0, 16, 16, 16, 16, 24});
-    if (t_.random.coin()) ids.push_back(weights(t_, bias));
+    if (t_.random.coin())
+      ids.push_back(weights(t_, factors.sums == kInt64 ? t_.random.tensor(kInt64, {channels_}) : bias));
     return ids;
   }
 
@@ -61,7 +63,9 @@ class Quantized {
     return t_.b.add(Requantize{to, rescale}, {sums});
   }
 
-  ValueId maybe_requantize(ValueId sums) { return t_.random.between(0, 3) == 0 ? sums : requantize(sums); }
+  ValueId maybe_requantize(ValueId sums) {
+    return factors.sums == kInt64 || t_.random.between(0, 3) == 0 ? sums : requantize(sums);
+  }
 
  private:
   // Extremes show a sum that saturates.
