@@ -16,23 +16,39 @@ constexpr int64_t kTermsPerSum = 64;
 
 HWY_INLINE Floats logit(Floats x, Floats greatest, float beta) { return hn::Mul(hn::Sub(x, greatest), splat(beta)); }
 
+// A logarithm is taken of 1 + the rest, so that a tiny rest isn't lost. For that, the terms of the greatest elements,
+// which are 1, are counted apart.
+template <bool kLog>
+HWY_INLINE Floats term(Floats shifted, Floats& ones) {
+  const Floats e = exp_nonpositive(shifted);
+  if (!kLog) return e;
+  const auto is_greatest = hn::Eq(shifted, hn::Zero(kFloats));
+  ones = hn::Add(ones, hn::IfThenElseZero(is_greatest, splat(1.0F)));
+  return hn::IfThenZeroElse(is_greatest, e);
+}
+
+HWY_INLINE Floats log1p(Floats x) {
+  return hn::IfThenElse(hn::Le(x, splat(1.0F)), log1p_small(x), log(hn::Add(x, splat(1.0F))));
+}
+
 // One line in each lane. `y` may be `x`.
 template <bool kLog, class Access>
 HWY_INLINE void lines_in_lanes(const float* x, float* y, int64_t size, int64_t stride, float beta, Access access) {
   Floats greatest = access.load(x);
   for (int64_t i = 1; i < size; ++i) greatest = hn::Max(greatest, access.load(x + i * stride));
   Floats sum = hn::Zero(kFloats);
+  Floats ones = splat(-1.0F);
   for (int64_t start = 0; start < size; start += kTermsPerSum) {
     Floats part = hn::Zero(kFloats);
     for (int64_t i = start; i < std::min(start + kTermsPerSum, size); ++i) {
       const Floats shifted = logit(access.load(x + i * stride), greatest, beta);
-      const Floats e = exp_nonpositive(shifted);
+      const Floats e = term<kLog>(shifted, ones);
       part = hn::Add(part, e);
       access.store(kLog ? shifted : e, y + i * stride);
     }
     sum = hn::Add(sum, part);
   }
-  const Floats norm = kLog ? log(sum) : hn::Div(splat(1.0F), sum);
+  const Floats norm = kLog ? log1p(hn::Add(sum, ones)) : hn::Div(splat(1.0F), sum);
   for (int64_t i = 0; i < size; ++i) {
     const Floats v = access.load(y + i * stride);
     access.store(kLog ? hn::Sub(v, norm) : hn::Mul(v, norm), y + i * stride);
@@ -91,23 +107,25 @@ void row_batch(const float* x, float* y, int64_t rows, int64_t size, float beta)
   for (int64_t row = 0; row < rows; ++row) {
     const Floats top = splat(greatest[row]);
     const Floats last = logit(ends[row], top, beta);
-    Floats sum = exp_nonpositive(last);
+    Floats ones = hn::Zero(kFloats);
+    Floats sum = term<kLog>(last, ones);
     ends[row] = kLog ? last : sum;
     for (int64_t i = row * size, stop = i + body; i < stop;) {
       Floats part = hn::Zero(kFloats);
       for (const int64_t pause = std::min(i + kTermsPerSum * kLanes, stop); i < pause; i += kLanes) {
         const Floats shifted = logit(hn::LoadU(kFloats, x + i), top, beta);
-        const Floats e = exp_nonpositive(shifted);
+        const Floats e = term<kLog>(shifted, ones);
         part = hn::Add(part, e);
         hn::StoreU(kLog ? shifted : e, kFloats, y + i);
       }
       sum = hn::Add(sum, part);
     }
     norms[row] = hn::GetLane(hn::SumOfLanes(kFloats, sum));
+    if (kLog) norms[row] += hn::GetLane(hn::SumOfLanes(kFloats, ones)) - 1;
   }
 
   const Floats sums = hn::LoadU(kFloats, norms);
-  hn::StoreU(kLog ? log(sums) : hn::Div(splat(1.0F), sums), kFloats, norms);
+  hn::StoreU(kLog ? log1p(sums) : hn::Div(splat(1.0F), sums), kFloats, norms);
   const auto normalize = [&](Floats v, int64_t row) TERCEL_LAMBDA {
     return kLog ? hn::Sub(v, splat(norms[row])) : hn::Mul(v, splat(norms[row]));
   };
