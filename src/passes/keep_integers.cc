@@ -1,5 +1,6 @@
 // Float operators on dequantized values that give the same bits on the integers themselves.
 #include <algorithm>
+#include <cmath>
 
 #include "base/dtype.h"
 #include "passes/rules.h"
@@ -15,7 +16,7 @@ std::optional<Affine> affine_of(const Rewriter& r, const Node& node) {
   constexpr double kMaxScale = 1e12;
   const std::optional<double> scale = r[node.input(1)].scalar();
   const std::optional<double> zero = r[node.input(2)].scalar();
-  if (!scale || !zero || !(*scale > 0 && *scale < kMaxScale)) return std::nullopt;
+  if (!scale || !zero || std::isnan(*scale) || *scale <= 0 || *scale >= kMaxScale) return std::nullopt;
   if (r[node.input(1)].dtype() != DType::kFloat32 || size_of(r[node.input(2)].dtype()) > 2) return std::nullopt;
   if (r[node.output()].rank() != r[node.input(0)].rank()) return std::nullopt;
   return Affine{static_cast<float>(*scale), static_cast<int32_t>(*zero)};

@@ -14,7 +14,7 @@ from support.compare import WAYS_TO_RUN
 from support.onnx_models import run_onnxruntime
 
 # Raise these as operators are added.
-LEAST_PASSING = {"as_written": 1077, "lists_stored": 1118}
+LEAST_PASSING = {"as_written": 1108, "lists_stored": 1149}
 
 # ONNX Runtime fails these too. Tercel is held against it instead, and they don't count as passing.
 DISPUTED = re.compile(

@@ -212,7 +212,8 @@ class Fusion {
     if (!contents || is_clamped_ || lacking < 0 || !channels().is_number()) return false;
     for (int axis = 0; axis < c_.b[addend].rank(); ++axis) {
       const Dim& size = c_.b[addend].dims()[axis];
-      if (!size.is(1) && !(lacking + axis == channel_axis_ && size.is(channels()))) return false;
+      const bool spans_channels = lacking + axis == channel_axis_ && size.is(channels());
+      if (!size.is(1) && !spans_channels) return false;
     }
     ValueId integers = channels().is(std::ssize(contents)) ? integer_bias(c_, addend, units_) : kNoValue;
     if (integers == kNoValue) integers = rounded_to_units(to_vector<float>(contents));
