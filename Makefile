@@ -10,7 +10,7 @@ CLANG_TIDY ?= clang-tidy-22
 
 # On Debian, each command installs what it lacks of these.
 BUILD_PACKAGES := g++ cmake ninja-build libhwy-dev libflatbuffers-dev flatbuffers-compiler libprotozero-dev \
-                  libcli11-dev libfmt-dev nlohmann-json3-dev libzip-dev
+                  libcli11-dev libfmt-dev nlohmann-json3-dev libzip-dev libjpeg-dev libpng-dev
 PYTHON_PACKAGES := python3-dev python3-venv
 TEST_PACKAGES := libgtest-dev libgmock-dev
 LINT_PACKAGES := clang-format clang-tidy-22

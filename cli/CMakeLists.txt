@@ -1,7 +1,7 @@
 add_executable(tercel_cli
-  bench.cc inputs.cc inspect.cc main.cc npy.cc npz.cc output_file.cc print.cc run.cc shapes.cc)
+  bench.cc inputs.cc inspect.cc main.cc npy.cc npz.cc output_file.cc print.cc recognize.cc run.cc shapes.cc)
 target_link_libraries(tercel_cli PRIVATE
-  tercel_api CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json tercel_dep::libzip)
+  tercel_vision CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 set_target_properties(tercel_cli PROPERTIES OUTPUT_NAME tercel RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # Parsing arguments takes no time, but optimising the parser would be the longest step of the build.

@@ -161,7 +161,7 @@ Json timing_json(const Timing& timing, const SessionOptions& session) {
 }
 
 std::vector<Tensor> inputs_for(const Model& model, const BenchOptions& options) {
-  if (!options.workload.inputs.empty()) return read_inputs(model, options.workload.inputs);
+  if (!options.workload.inputs.empty()) return read_inputs(model, options.workload.inputs, options.workload.image);
   const std::vector<TensorInfo> inputs = bind_shapes(model, options.shapes);
   const std::optional<InputShapes> shapes = shapes_of(inputs);
   if (!shapes) fail(ErrorKind::kInvalidInput, "without INPUT, ", open_shapes_advice(inputs));

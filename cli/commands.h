@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tercel/session.h"
+#include "vision/image_input.h"
 
 namespace tercel::cli {
 
@@ -18,6 +19,7 @@ struct UsageError : std::runtime_error {
 struct Workload {
   std::string model;
   std::vector<std::string> inputs;
+  vision::ImageOptions image;
   SessionOptions session;
 };
 
@@ -43,5 +45,19 @@ struct InspectOptions {
   bool json = false;
 };
 void inspect(const InspectOptions& options);
+
+struct RecognizeOptions {
+  std::string model;
+  std::vector<std::string> images;
+  vision::ImageOptions image;
+  std::string labels;
+  size_t top = SIZE_MAX;
+  float threshold = 0;
+  std::string draw;  // Only for `detect`.
+  SessionOptions session;
+  bool json = false;
+};
+void classify(const RecognizeOptions& options);
+void detect(const RecognizeOptions& options);
 
 }  // namespace tercel::cli

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 #include <random>
+#include <variant>
 
 #include "base/bytes.h"
 #include "base/check.h"
@@ -50,10 +51,11 @@ std::vector<Tensor> match_members(const Model& model, const Members& members) {
        names == positions ? "" : " or " + keys_text(positions), ", got ", keys_text(keys));
 }
 
-// Gathers the arguments. Arrays without a name fill, in order, the inputs that the others leave.
+// Gathers the arguments. Those without a name fill, in order, the inputs that the others leave.
 class InputBinder {
  public:
-  explicit InputBinder(const Model& model) : model_(model), tensors_(model.inputs().size()) {}
+  InputBinder(const Model& model, const vision::ImageOptions& image_options)
+      : model_(model), image_options_(image_options), tensors_(model.inputs().size()) {}
 
   void add(const std::string& argument) {
     const std::optional<Assignment> named = find_assignment(model_, argument);
@@ -64,12 +66,12 @@ class InputBinder {
       if (file.data.empty()) fail(ErrorKind::kInvalidInput, "the file is empty");
       if (named) {
         if (is_npz(file.data)) fail(ErrorKind::kInvalidInput, "expected a .npy array after NAME=, got a .npz archive");
-        set(named->input, read_npy(file.data));
+        set(named->input, fit(named->input, read_one(file.data)));
       } else if (is_npz(file.data)) {
         const std::vector<Tensor> tensors = match_members(model_, read_npz(file.data));
         for (size_t i = 0; i < tensors.size(); ++i) set(i, tensors[i]);
       } else {
-        unnamed_.push_back(read_npy(file.data));
+        unnamed_.emplace_back(printable(path), read_one(file.data));
       }
     });
   }
@@ -78,7 +80,10 @@ class InputBinder {
     std::vector<TensorInfo> missing;
     size_t used = 0;
     for (size_t i = 0; i < tensors_.size(); ++i) {
-      if (!tensors_[i] && used < unnamed_.size()) tensors_[i] = unnamed_[used++];
+      if (!tensors_[i] && used < unnamed_.size()) {
+        const auto& argument = unnamed_[used++];
+        tensors_[i] = in_context(argument.first, [&] { return fit(i, argument.second); });
+      }
       if (!tensors_[i]) missing.push_back(model_.inputs()[i]);
     }
     if (!missing.empty()) fail(ErrorKind::kInvalidInput, "no INPUT was given for ", ports_text(missing));
@@ -90,6 +95,20 @@ class InputBinder {
   }
 
  private:
+  using Contents = std::variant<Tensor, vision::Image>;
+
+  Contents read_one(std::span<const std::byte> file) const {
+    if (vision::is_image(file)) return vision::decode_image(file, image_options_.max_pixels);
+    return read_npy(file);
+  }
+
+  Tensor fit(size_t input, const Contents& contents) const {
+    if (const auto* tensor = std::get_if<Tensor>(&contents)) return *tensor;
+    const vision::ImageInput prepare(model_, input, image_options_);
+    print_message(prepare.description());
+    return prepare(std::get<vision::Image>(contents));
+  }
+
   // Whether the argument can only be meant as NAME=FILE.
   static bool names_no_file(const std::string& argument) {
     std::error_code ignored;
@@ -104,8 +123,9 @@ class InputBinder {
   }
 
   const Model& model_;
+  const vision::ImageOptions& image_options_;
   std::vector<Tensor> tensors_;
-  std::vector<Tensor> unnamed_;
+  std::vector<std::pair<std::string, Contents>> unnamed_;  // With their paths.
 };
 
 // Floats lie in [0, 1) and bytes cover their range, as pixels do. Wider integers may be indices, so are 0 or 1.
@@ -134,8 +154,9 @@ void refuse_unknown_name(const Model& model, std::string_view argument) {
        in_quotes(argument.substr(0, argument.find('='))), "; its inputs are ", ports_text(model.inputs()));
 }
 
-std::vector<Tensor> read_inputs(const Model& model, const std::vector<std::string>& arguments) {
-  InputBinder binder(model);
+std::vector<Tensor> read_inputs(const Model& model, const std::vector<std::string>& arguments,
+                                const vision::ImageOptions& image_options) {
+  InputBinder binder(model, image_options);
   for (const std::string& argument : arguments) binder.add(argument);
   return binder.finish();
 }

@@ -8,6 +8,7 @@
 
 #include "api/diagnostics.h"
 #include "tercel/model.h"
+#include "vision/image_input.h"
 
 namespace tercel::cli {
 
@@ -22,8 +23,10 @@ std::optional<Assignment> find_assignment(const Model& model, std::string_view a
 // Throws for an argument that has the form NAME=VALUE, but no input's name.
 [[noreturn]] void refuse_unknown_name(const Model& model, std::string_view argument);
 
-// One tensor per input of the model, from the INPUT arguments. Types and shapes are left for the session to check.
-std::vector<Tensor> read_inputs(const Model& model, const std::vector<std::string>& arguments);
+// One tensor per input of the model, from the INPUT arguments. Images are made to fit; the types and shapes of
+// arrays are left for the session to check.
+std::vector<Tensor> read_inputs(const Model& model, const std::vector<std::string>& arguments,
+                                const vision::ImageOptions& image_options);
 
 // The same pseudo-random inputs on every call and machine.
 std::vector<Tensor> seeded_inputs(const Model& model, const InputShapes& shapes);

@@ -9,6 +9,16 @@
 namespace tercel::cli {
 namespace {
 
+Json quantization_json(const Quantization& quantization) {
+  return {{"scales", quantization.scales}, {"zero_points", quantization.zero_points}, {"axis", quantization.axis}};
+}
+
+std::string quantization_text(const Quantization& quantization) {
+  const size_t count = quantization.scales.size();
+  if (count == 1) return text("scale ", quantization.scales[0], ", zero point ", quantization.zero_points[0]);
+  return count == 0 ? "" : text(count, " scales along axis ", quantization.axis);
+}
+
 Json ports_json(const std::vector<TensorInfo>& ports) {
   Json list = Json::array();
   for (const TensorInfo& port : ports) {
@@ -20,6 +30,7 @@ Json ports_json(const std::vector<TensorInfo>& ports) {
                                                             : Json(name));
     }
     list.push_back({{"name", port.name}, {"dtype", name_of(port.dtype)}, {"shape", shape}});
+    if (!port.quantization.scales.empty()) list.back()["quantization"] = quantization_json(port.quantization);
   }
   return list;
 }
@@ -34,8 +45,9 @@ Json cost_json(const InputShapes& shapes, const Footprint& cost) {
 
 std::string ports_table(const std::vector<TensorInfo>& ports) {
   Table rows;
-  for (const TensorInfo& port : ports) rows.push_back({printable(port.name), type_text(port)});
-  return table_text(rows, "<<");
+  for (const TensorInfo& port : ports)
+    rows.push_back({printable(port.name), type_text(port), quantization_text(port.quantization)});
+  return table_text(rows, "<<<");
 }
 
 std::string operators_section(const Model& model) {

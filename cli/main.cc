@@ -1,5 +1,6 @@
 // The command line's grammar and exit statuses. CLI11 is slow to compile, so no other file includes it.
 #include <CLI/CLI.hpp>
+#include <climits>
 #include <csignal>
 #include <sstream>
 
@@ -18,12 +19,41 @@ void add_model(CLI::App& command, std::string& model) {
   command.add_option("MODEL", model, "A .tflite or .onnx file")->required()->type_name("");
 }
 
-void add_workload(CLI::App& command, Workload& workload) {
-  add_model(command, workload.model);
-  command.add_option("INPUT", workload.inputs, "FILE.npy, NAME=FILE.npy, or a .npz of all the inputs")->type_name("");
-  command.add_option("--threads", workload.session.threads, "Threads that work on a run (default 1)")
+std::string expect_path(const std::string& path) { return path.empty() ? "expected a path" : ""; }
+
+void add_threads(CLI::App& command, SessionOptions& session) {
+  command.add_option("--threads", session.threads, "Threads that work on a run (default 1)")
       ->type_name("N")
       ->check(CLI::Range(1, kMaxThreads).description(""));
+}
+
+void add_image_options(CLI::App& command, vision::ImageOptions& image) {
+  const auto add = [&](const char* name, auto& target, const char* form, const char* help) {
+    return command.add_option(name, target, help)->type_name(form)->allow_extra_args(false)->group("Images");
+  };
+  add("--mean", image.mean, "M[,M,M]", "The model gets (pixel - mean) / std, for pixels from 0 to 255")->delimiter(',');
+  add("--std", image.std, "S[,S,S]", "Both override the model's metadata")->delimiter(',');
+  command.add_flag("--bgr", image.bgr, "The model takes blue first")->group("Images");
+  const auto set_size = [&image](const std::string& size) {
+    std::istringstream in(size);
+    vision::Size& sides = image.size.emplace();
+    if (!(in >> sides.width) || in.get() != 'x' || !(in >> sides.height) || !in.eof()) {
+      throw CLI::ValidationError("--size", "expected WIDTHxHEIGHT, got " + in_quotes(size));
+    }
+  };
+  command
+      .add_option_function<std::string>("--size", set_size, "For a model that leaves it open (default: the image's)")
+      ->type_name("WxH")
+      ->group("Images");
+  add("--max-pixels", image.max_pixels, "N", "Refuse larger images")->capture_default_str();
+}
+
+void add_workload(CLI::App& command, Workload& workload) {
+  add_model(command, workload.model);
+  command.add_option("INPUT", workload.inputs, "A .npy or an image, as FILE or NAME=FILE, or a .npz of all the inputs")
+      ->type_name("");
+  add_threads(command, workload.session);
+  add_image_options(command, workload.image);
   command.add_flag("--reference", workload.session.reference, "Run the graph as read, on the slow and plain kernels");
 }
 
@@ -48,7 +78,7 @@ void add_run(CLI::App& app) {
   add_workload(command, options.workload);
   command.add_option("--output", options.output, "Save the outputs, instead of printing a summary")
       ->type_name("OUT.npz")
-      ->check([](const std::string& path) { return path.empty() ? "expected a path" : ""; });
+      ->check(expect_path);
 }
 
 void add_bench(CLI::App& app) {
@@ -68,6 +98,36 @@ void add_inspect(CLI::App& app) {
   command.add_flag("--ir{read}", options.ir, "Print the IR as it was read, or with --ir=optimized after the passes")
       ->check(CLI::IsMember({"read", "optimized"}))
       ->excludes(shapes, json);
+}
+
+void add_recognition(CLI::App& command, RecognizeOptions& options, const char* top_help) {
+  add_model(command, options.model);
+  command.add_option("IMAGE", options.images, "JPEG or PNG files")->required()->type_name("");
+  command.add_option("--labels", options.labels, "The classes' names, one a line (default: those in the model)")
+      ->type_name("FILE")
+      ->check(expect_path);
+  command.add_option("--top", options.top, top_help)->type_name("N")->check(CLI::Range(1, INT_MAX).description(""));
+  command.add_option("--threshold", options.threshold, "The least score to show")
+      ->type_name("P")
+      ->capture_default_str();
+  add_threads(command, options.session);
+  command.add_flag("--json", options.json, "Print a JSON object for each image");
+  add_image_options(command, options.image);
+}
+
+void add_classify(CLI::App& app) {
+  const auto [command, options] = add_command(app, "classify", "Name what images show", classify);
+  options.top = 5;
+  add_recognition(command, options, "How many classes to show (default 5)");
+}
+
+void add_detect(CLI::App& app) {
+  const auto [command, options] = add_command(app, "detect", "Find objects in images", detect);
+  options.threshold = 0.5F;
+  add_recognition(command, options, "How many objects to show (default: all)");
+  command.add_option("--draw", options.draw, "Save the image with its boxes; a folder for several images")
+      ->type_name("OUT.png")
+      ->check(expect_path);
 }
 
 // Says what is wrong with the command line, and where the help for it is.
@@ -90,6 +150,8 @@ void dispatch(int argc, char** argv) {
   add_run(app);
   add_bench(app);
   add_inspect(app);
+  add_classify(app);
+  add_detect(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

@@ -1,92 +1,26 @@
 #include "npz.h"
 
-#include <zip.h>
-
 #include <cstring>
-#include <memory>
-#include <tuple>
 
 #include "base/check.h"
 #include "npy.h"
+#include "zip/archive.h"
 
 namespace tercel::cli {
 namespace {
 
 constexpr std::string_view kExtension = ".npy";
 
-using Source = std::unique_ptr<zip_source_t, decltype(&zip_source_free)>;
-using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
-using Member = std::unique_ptr<zip_file_t, decltype(&zip_fclose)>;
-
-Source memory_source(const void* data, size_t size) {
-  Source source(zip_source_buffer_create(data, size, 0, nullptr), zip_source_free);
-  if (!source) throw std::bad_alloc();
-  return source;
-}
-
-Archive open_archive(const Source& source, int flags) {
-  zip_error_t error;
-  zip_error_init(&error);
-  Archive archive(zip_open_from_source(source.get(), flags, &error), zip_discard);
-  const std::string cause = zip_error_strerror(&error);
-  zip_error_fini(&error);
-  if (!archive) fail(ErrorKind::kInvalidInput, "the .npz archive is corrupt or cut short: ", cause);
-  zip_source_keep(source.get());  // The archive has taken over one reference, and `source` still has its own.
-  return archive;
-}
-
-void check_call(bool succeeded, const Archive& archive) {
-  if (!succeeded) fail(ErrorKind::kInvalidInput, zip_strerror(archive.get()));
-}
-
-// Memory grows with the bytes that really come, not with the size that the archive claims.
-std::vector<std::byte> unpack(const Archive& archive, zip_uint64_t index) {
-  const Member member(zip_fopen_index(archive.get(), index, 0), zip_fclose);
-  check_call(member != nullptr, archive);
-  constexpr size_t kChunk = 1 << 16;
-  std::vector<std::byte> bytes;
-  for (zip_int64_t count = 1; count > 0;) {
-    const size_t filled = bytes.size();
-    bytes.resize(filled + kChunk);
-    count = zip_fread(member.get(), bytes.data() + filled, kChunk);
-    if (count < 0) fail(ErrorKind::kInvalidInput, "the data is corrupt: ", zip_file_strerror(member.get()));
-    bytes.resize(filled + count);
-  }
-  return bytes;
-}
-
-// `contents` must stay valid until the archive is closed.
-void add_member(const Archive& archive, const std::string& name, std::string_view contents) {
-  const Source source = memory_source(contents.data(), contents.size());
-  const zip_int64_t index = zip_file_add(archive.get(), name.c_str(), source.get(), ZIP_FL_ENC_UTF_8);
-  check_call(index >= 0, archive);
-  zip_source_keep(source.get());
-  check_call(zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0) == 0, archive);
-  constexpr time_t kFixedDate = 946'728'000;  // 2000-01-01
-  check_call(zip_file_set_mtime(archive.get(), index, kFixedDate, 0) == 0, archive);
-}
-
-std::string contents_of(const Source& source) {
-  zip_stat_t status;
-  if (zip_source_stat(source.get(), &status) == 0 && zip_source_open(source.get()) == 0) {
-    std::string bytes(status.size, '\0');
-    if (zip_source_read(source.get(), bytes.data(), bytes.size()) == std::ssize(bytes)) return bytes;
-  }
-  fail(ErrorKind::kLimitExceeded, "can't make the archive: ", zip_error_strerror(zip_source_error(source.get())));
-}
-
 }  // namespace
 
 bool is_npz(std::span<const std::byte> bytes) { return bytes.size() >= 2 && std::memcmp(bytes.data(), "PK", 2) == 0; }
 
 std::vector<NamedTensor> read_npz(std::span<const std::byte> bytes) {
-  const Archive archive = open_archive(memory_source(bytes.data(), bytes.size()), ZIP_RDONLY);
+  const zip::Reader archive(bytes);
   std::vector<NamedTensor> members;
-  for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
-    const char* const stored_name = zip_get_name(archive.get(), index, 0);
-    check_call(stored_name != nullptr, archive);
-    std::string name = stored_name;
-    Tensor tensor = in_context("member " + in_quotes(name), [&] { return read_npy(unpack(archive, index)); });
+  for (size_t index = 0; index < archive.size(); ++index) {
+    std::string name = archive.name(index);
+    Tensor tensor = in_context("member " + in_quotes(name), [&] { return read_npy(archive.unpack(index)); });
     if (name.ends_with(kExtension)) name.resize(name.size() - kExtension.size());
     members.push_back({std::move(name), std::move(tensor)});
   }
@@ -94,19 +28,11 @@ std::vector<NamedTensor> read_npz(std::span<const std::byte> bytes) {
 }
 
 std::string npz_bytes(const std::vector<NamedTensor>& members) {
-  // libzip writes nothing at all for no members. An empty archive is its end record alone.
-  if (members.empty()) return "PK\5\6" + std::string(18, '\0');
-
-  std::vector<std::string> arrays;
-  arrays.reserve(members.size());
-  const Source target = memory_source(nullptr, 0);
-  Archive archive = open_archive(target, ZIP_TRUNCATE);
+  std::vector<zip::Member> arrays;
   for (const NamedTensor& member : members) {
-    add_member(archive, text(printable(member.name), kExtension), arrays.emplace_back(npy_bytes(member.tensor)));
+    arrays.push_back({text(printable(member.name), kExtension), npy_bytes(member.tensor)});
   }
-  check_call(zip_close(archive.get()) == 0, archive);
-  std::ignore = archive.release();  // Closing has freed it.
-  return contents_of(target);
+  return zip::pack(arrays);
 }
 
 }  // namespace tercel::cli

@@ -76,7 +76,7 @@ std::string summary(const NamedTensor& output) {
 
 void run(const RunOptions& options) {
   const Model model = Model::load(options.workload.model);
-  const std::vector<Tensor> inputs = read_inputs(model, options.workload.inputs);
+  const std::vector<Tensor> inputs = read_inputs(model, options.workload.inputs, options.workload.image);
   Session session(model, options.workload.session);
   std::vector<NamedTensor> outputs;
   for (const Tensor& tensor : session.run(inputs)) outputs.push_back({model.outputs()[outputs.size()].name, tensor});

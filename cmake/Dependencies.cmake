@@ -40,8 +40,17 @@ if(TERCEL_CLI)
   need(fmt_FOUND "{fmt} 8 or later" libfmt-dev)
   find_package(nlohmann_json 3.9 CONFIG QUIET)
   need(nlohmann_json_FOUND "nlohmann/json 3.9 or later" nlohmann-json3-dev)
+endif()
+
+if(TERCEL_CLI OR TERCEL_PYTHON)
   # Debian's CMake package for libzip fails unless libzip's tools are installed too.
   need_library(libzip libzip-dev zip.h zip)
+  find_package(JPEG QUIET)
+  need(JPEG_FOUND libjpeg-turbo libjpeg-dev)
+  find_package(PNG 1.6.31 QUIET)
+  need(PNG_FOUND "libpng 1.6.31 or later" libpng-dev)
+  find_package(Iconv QUIET)
+  need(Iconv_FOUND iconv libc6-dev)
 endif()
 
 if(TERCEL_PYTHON)

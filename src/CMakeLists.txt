@@ -22,6 +22,13 @@ add_subdirectory(runtime)
 tercel_layer(api USES formats runtime SOURCES diagnostics.cc inputs.cc model.cc session.cc)
 target_compile_definitions(tercel_api PRIVATE TERCEL_VERSION="${PROJECT_VERSION}")
 
+# Above the inference library, for the command and the Python module.
+if(TERCEL_CLI OR TERCEL_PYTHON)
+  tercel_layer(zip USES base SOURCES archive.cc)
+  target_link_libraries(tercel_zip PRIVATE tercel_dep::libzip)
+  add_subdirectory(vision)
+endif()
+
 # What users link: the public headers, and no others.
 add_library(tercel INTERFACE)
 add_library(tercel::tercel ALIAS tercel)

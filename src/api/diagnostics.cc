@@ -5,6 +5,10 @@
 
 namespace tercel {
 
+const formats::ModelFile& model_file(const Model& model) { return ModelAccess::of(model).file; }
+
+const std::string& source_of(const Model& model) { return ModelAccess::of(model).source; }
+
 Footprint footprint(const Model& model, const InputShapes& shapes) {
   const ModelAccess::Impl& shared = ModelAccess::of(model);
   return guarded_run(shared.source, [&] {

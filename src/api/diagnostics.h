@@ -6,11 +6,18 @@
 #include <string>
 #include <vector>
 
+#include "formats/formats.h"
 #include "runtime/profile.h"
 #include "tercel/model.h"
 #include "tercel/session.h"
 
 namespace tercel {
+
+// What the reader made of the file.
+const formats::ModelFile& model_file(const Model& model);
+
+// The file's path, for messages; empty for a model from bytes.
+const std::string& source_of(const Model& model);
 
 using InputShapes = std::vector<std::vector<int64_t>>;
 

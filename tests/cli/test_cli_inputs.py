@@ -136,7 +136,7 @@ def test_a_corrupt_archive(cli):
     whole = Path("in.npz").read_bytes()
 
     Path("in.npz").write_bytes(whole[:-30])
-    assert cli.refusal("run", "sub.onnx", "in.npz").startswith("in.npz: the .npz archive is corrupt or cut short")
+    assert cli.refusal("run", "sub.onnx", "in.npz").startswith("in.npz: the archive is corrupt or cut short")
 
     Path("in.npz").write_bytes(whole.replace(B.tobytes(), A.tobytes()))
     assert cli.refusal("run", "sub.onnx", "in.npz") == "in.npz: member 'b.npy': the data is corrupt: CRC error"

@@ -1,4 +1,4 @@
-set(schemas model operators tensors)
+set(schemas metadata model operators tensors)
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 list(TRANSFORM schemas REPLACE "(.+)" "${CMAKE_CURRENT_SOURCE_DIR}/\\1.fbs" OUTPUT_VARIABLE schema_files)
 list(TRANSFORM schemas REPLACE "(.+)" "${generated}/tflite/\\1_generated.h" OUTPUT_VARIABLE schema_headers)
@@ -18,4 +18,4 @@ target_sources(tercel_formats PRIVATE
   encodings.cc ops/hybrid.cc ops/product.cc
   ops/quantized_arithmetic.cc ops/quantized_functions.cc ops/quantized_reduce.cc
   ops/elementwise.cc ops/linear.cc ops/movement.cc ops/reduce.cc ops/shape.cc ops/slice.cc ops/spatial.cc)
-target_sources(tercel_formats PRIVATE ops/detection.cc)
+target_sources(tercel_formats PRIVATE metadata.cc ops/detection.cc)

@@ -106,6 +106,15 @@ Bytes File::contents_of(const schema::Tensor& tensor) const {
   return locate(buffer.data(), buffer.offset(), buffer.size());
 }
 
+Bytes File::metadata(std::string_view name) const {
+  for (const schema::Metadata* entry : items(model_->metadata())) {
+    if (view(entry->name()) != name || entry->buffer() >= items(model_->buffers()).size()) continue;
+    const schema::Buffer& buffer = *model_->buffers()->Get(entry->buffer());
+    return locate(buffer.data(), buffer.offset(), buffer.size());
+  }
+  return {};
+}
+
 Bytes File::custom_options_of(const schema::Operator& op) const {
   return locate(op.custom_options(), op.large_custom_options_offset(), op.large_custom_options_size());
 }

@@ -30,6 +30,8 @@ class File {
   // Empty unless the tensor is a constant.
   Bytes contents_of(const schema::Tensor& tensor) const;
   Bytes custom_options_of(const schema::Operator& op) const;
+  // Empty if there is no such entry.
+  Bytes metadata(std::string_view name) const;
 
  private:
   void check_structure() const;

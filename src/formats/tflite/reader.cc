@@ -2,6 +2,7 @@
 
 #include "formats/refusals.h"
 #include "formats/tflite/lowering.h"
+#include "formats/tflite/metadata.h"
 
 namespace tercel::formats::tflite {
 namespace {
@@ -99,6 +100,7 @@ ModelFile read(const Bytes& bytes) {
   for (const schema::Operator* op : items(file.main_subgraph().operators())) {
     ++model.operator_counts[file.kind_of(*op).name()];
   }
+  model.hints = read_hints(file, bytes);
   return model;
 }
 

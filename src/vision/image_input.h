@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tercel/model.h"
+#include "vision/image.h"
+
+namespace tercel::vision {
+
+// What the user says of a model's images. It overrides the model's own hints.
+struct ImageOptions {
+  // (pixel - mean) / std, for pixels from 0 to 255. One number, or one for each channel in the model's order.
+  std::vector<float> mean;
+  std::vector<float> std;
+  bool bgr = false;
+  std::optional<Size> size;  // For a model that leaves it open.
+  int64_t max_pixels = kDefaultMaxPixels;
+};
+
+// Which axes of a tensor hold an image.
+struct ImageLayout {
+  bool channels_first = false;
+  int64_t channels = 0;
+  Size size;  // Either side may be TensorInfo::kOpen.
+};
+
+// Nothing if the tensor can't hold one grey or colour image.
+std::optional<ImageLayout> image_layout(const TensorInfo& input);
+
+// Makes images into tensors for one input of a model.
+class ImageInput {
+ public:
+  // Throws if that input takes no images, or the options don't suit it.
+  ImageInput(const Model& model, size_t index, const ImageOptions& options);
+
+  Tensor operator()(const Image& image) const;
+
+  // The choices made, and what they rest on.
+  const std::string& description() const { return description_; }
+
+ private:
+  Size size_for(const Image& image) const;
+
+  TensorInfo info_;
+  ImageLayout layout_;
+  bool bgr_;
+  int64_t max_pixels_;
+  Tensor elements_;  // [channels, 256]: what each value of a pixel becomes.
+  std::string description_;
+};
+
+}  // namespace tercel::vision
