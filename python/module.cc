@@ -4,6 +4,7 @@
 #include "arrays.h"
 #include "session.h"
 #include "tercel/tercel.h"
+#include "vision.h"
 
 namespace tercel::python {
 namespace {
@@ -57,14 +58,42 @@ nb::tuple shape_of(const TensorInfo& info) {
   return nb::tuple(shape);
 }
 
+template <class T>
+nb::tuple to_tuple(const std::vector<T>& numbers) {
+  nb::list list;
+  for (const T number : numbers) list.append(number);
+  return nb::tuple(list);
+}
+
+void bind_quantization(nb::module_& module) {
+  nb::class_<Quantization>(module, "Quantization", "An integer stands for scale * (integer - zero point).")
+      .def_prop_ro(
+          "scales", [](const Quantization& self) { return to_tuple(self.scales); },
+          "One, or one for each index of `axis`.")
+      .def_prop_ro("zero_points", [](const Quantization& self) { return to_tuple(self.zero_points); })
+      .def_ro("axis", &Quantization::axis)
+      .def("__repr__", [](const Quantization& self) {
+        return nb::str("Quantization(scales={}, zero_points={}, axis={})")
+            .format(to_tuple(self.scales), to_tuple(self.zero_points), self.axis);
+      });
+}
+
+nb::object quantization_of(const TensorInfo& info) {
+  return info.quantization.scales.empty() ? nb::none() : nb::cast(info.quantization, nb::rv_policy::copy);
+}
+
 void bind_tensor_info(nb::module_& module) {
   nb::class_<TensorInfo>(module, "TensorInfo", "What a model declares about one of its inputs or outputs.")
       .def_prop_ro("name", [](const TensorInfo& info) { return to_str(info.name); })
       .def_prop_ro("dtype", [](const TensorInfo& info) { return to_numpy_dtype(info.dtype); })
       .def_prop_ro("shape", shape_of, "A dimension that is open until the model runs is its name, or None.")
+      .def_prop_ro("quantization", quantization_of, "None unless the tensor is quantized.")
       .def("__repr__", [](const TensorInfo& info) {
-        return nb::str("TensorInfo(name={!r}, dtype={}, shape={})")
-            .format(to_str(info.name), to_str(name_of(info.dtype)), shape_of(info));
+        const char* const form = info.quantization.scales.empty()
+                                     ? "TensorInfo(name={!r}, dtype={}, shape={})"
+                                     : "TensorInfo(name={!r}, dtype={}, shape={}, quantization={})";
+        return nb::str(form).format(to_str(info.name), to_str(name_of(info.dtype)), shape_of(info),
+                                    quantization_of(info));
       });
 }
 
@@ -130,15 +159,18 @@ void bind_session(nb::module_& module) {
 NB_MODULE(_core, module) {
   import_numpy();
   bind_error(module);
+  bind_quantization(module);
   bind_tensor_info(module);
   bind_model(module);
   bind_session(module);
+  bind_vision(module);
   module.def("load", load, nb::arg().none(), nb::sig("def load(source: str | os.PathLike | bytes, /) -> tercel.Model"),
              "Open a model of any supported format, from a path or from bytes.");
   module.def(
       "simd_target", [] { return to_str(simd_target()); }, "The instruction set that the kernels use on this CPU.");
   module.attr("__version__") = to_str(version());
-  for (const char* name : {"Model", "Session", "TensorInfo"}) module.attr(name).attr("__module__") = "tercel";
+  for (const char* name : {"Model", "Quantization", "Session", "TensorInfo"})
+    module.attr(name).attr("__module__") = "tercel";
 }
 
 }  // namespace tercel::python

@@ -5,6 +5,20 @@ session = tercel.Session(model, threads=2)
 outputs = session.run({"image": pixels})
 """
 
-from tercel._core import Error, Model, Session, TensorInfo, __version__, load, simd_target
+from tercel._core import Error, Model, Quantization, Session, TensorInfo, __version__, load, simd_target
+from tercel._vision import Classification, Classifier, Detection, Detector
 
-__all__ = ["Error", "Model", "Session", "TensorInfo", "__version__", "load", "simd_target"]
+__all__ = [
+    "Classification",
+    "Classifier",
+    "Detection",
+    "Detector",
+    "Error",
+    "Model",
+    "Quantization",
+    "Session",
+    "TensorInfo",
+    "__version__",
+    "load",
+    "simd_target",
+]

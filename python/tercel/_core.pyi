@@ -1,6 +1,6 @@
 import os
 from collections.abc import Mapping
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, type_check_only
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +12,14 @@ __version__: str
 class Error(Exception):
     kind: Literal["invalid_model", "unsupported", "invalid_input", "limit_exceeded"]
 
+class Quantization:
+    @property
+    def scales(self) -> tuple[float, ...]: ...
+    @property
+    def zero_points(self) -> tuple[int, ...]: ...
+    @property
+    def axis(self) -> int: ...
+
 class TensorInfo:
     @property
     def name(self) -> str: ...
@@ -19,6 +27,8 @@ class TensorInfo:
     def dtype(self) -> np.dtype[Any]: ...
     @property
     def shape(self) -> tuple[int | str | None, ...]: ...
+    @property
+    def quantization(self) -> Quantization | None: ...
 
 class Model:
     @property
@@ -38,3 +48,34 @@ class Session:
 
 def load(source: str | os.PathLike[str] | bytes | bytearray | memoryview, /) -> Model: ...
 def simd_target() -> str: ...
+
+_MAX_PIXELS: int
+
+class _Image:
+    @staticmethod
+    def load(path: bytes, max_pixels: int, /) -> _Image: ...
+    @staticmethod
+    def decode(file: bytes, max_pixels: int, /) -> _Image: ...
+    @staticmethod
+    def of(pixels: NDArray[np.uint8], max_pixels: int, /) -> _Image: ...
+
+@type_check_only
+class _Task:
+    def __init__(
+        self,
+        model: Model,
+        label_file: bytes,
+        labels: list[str],
+        mean: list[float],
+        std: list[float],
+        bgr: bool,
+        size: list[int],
+        threads: int,
+        /,
+    ) -> None: ...
+    def __call__(self, image: _Image, top: int, threshold: float, /) -> list[tuple[Any, ...]]: ...
+    @property
+    def notes(self) -> list[str]: ...
+
+class _Classifier(_Task): ...
+class _Detector(_Task): ...

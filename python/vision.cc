@@ -1,0 +1,94 @@
+#include "vision.h"
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+
+#include "arrays.h"
+#include "vision/classifier.h"
+#include "vision/detector.h"
+
+namespace tercel::python {
+namespace {
+
+using Pixels = nb::ndarray<const uint8_t, nb::shape<-1, -1, 3>, nb::c_contig, nb::device::cpu>;
+
+std::string to_string(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+void bind_image(nb::module_& module) {
+  using vision::Image;
+  nb::class_<Image>(module, "_Image")
+      .def_static("load",
+                  [](const nb::bytes& path, int64_t max_pixels) {
+                    const std::string name = to_string(path);
+                    const nb::gil_scoped_release released;
+                    return vision::load_image(name, max_pixels);
+                  })
+      .def_static("decode",
+                  [](const nb::bytes& file, int64_t max_pixels) {
+                    const std::span bytes(static_cast<const std::byte*>(file.data()), file.size());
+                    const nb::gil_scoped_release released;
+                    return vision::decode_image(bytes, max_pixels);
+                  })
+      .def_static("of", [](const Pixels& pixels, int64_t max_pixels) {
+        const vision::Size size{static_cast<int64_t>(pixels.shape(1)), static_cast<int64_t>(pixels.shape(0))};
+        vision::check_size(size, max_pixels);
+        Image image(size);
+        std::copy_n(pixels.data(), pixels.size(), image.at(0, 0));
+        return image;
+      });
+  module.attr("_MAX_PIXELS") = vision::kDefaultMaxPixels;
+}
+
+nb::object to_tuple(const vision::Classification& found) {
+  return nb::make_tuple(to_str(found.label), found.class_index, found.score);
+}
+
+nb::object to_tuple(const vision::Detection& found) {
+  const auto [left, top, right, bottom] = found.box;
+  return nb::make_tuple(to_str(found.label), found.class_index, found.score, nb::make_tuple(left, top, right, bottom));
+}
+
+template <class Task>
+void construct(Task* self, const Model& model, const nb::bytes& label_file, std::vector<std::string> labels,
+               std::vector<float> mean, std::vector<float> deviation, bool bgr, const std::vector<int64_t>& size,
+               int threads) {
+  vision::Options options{.image = {std::move(mean), std::move(deviation), bgr},
+                          .label_file = to_string(label_file),
+                          .labels = std::move(labels),
+                          .session = {.threads = threads}};
+  if (size.size() == 2) options.image.size = {size[0], size[1]};
+  const nb::gil_scoped_release released;
+  new (self) Task(model, options);
+}
+
+template <class Task>
+nb::list call(Task& task, const vision::Image& image, size_t top, float threshold) {
+  const auto results = [&] {
+    const nb::gil_scoped_release released;
+    return task(image, top, threshold);
+  }();
+  nb::list list;
+  for (const auto& found : results) list.append(to_tuple(found));
+  return list;
+}
+
+template <class Task>
+void bind_task(nb::module_& module, const char* name) {
+  nb::class_<Task>(module, name)
+      .def("__init__", construct<Task>)
+      .def("__call__", call<Task>)
+      .def_prop_ro("notes", &Task::notes);
+}
+
+}  // namespace
+
+void bind_vision(nb::module_& module) {
+  bind_image(module);
+  bind_task<vision::Classifier>(module, "_Classifier");
+  bind_task<vision::Detector>(module, "_Detector");
+}
+
+}  // namespace tercel::python
