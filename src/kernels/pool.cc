@@ -11,13 +11,15 @@ HWY_BEFORE_NAMESPACE();
 namespace tercel::kernels::HWY_NAMESPACE {
 namespace {
 
-template <class Element>
+template <class Element, class Tag = hn::ScalableTag<Element>>
 struct Maximum {
   using T = Element;
-  using V = hn::Vec<hn::ScalableTag<T>>;
+  using V = hn::Vec<Tag>;
   using Limits = std::numeric_limits<T>;
 
-  static HWY_INLINE V identity() { return splat<T>(Limits::has_infinity ? -Limits::infinity() : Limits::lowest()); }
+  static HWY_INLINE V identity() {
+    return hn::Set(Tag(), Limits::has_infinity ? -Limits::infinity() : Limits::lowest());
+  }
   // Passes over a NaN in `x`, as x86 does by itself.
   static HWY_INLINE V add(V total, V x) {
     if constexpr (HWY_ARCH_X86 || std::is_integral_v<T>)
@@ -46,7 +48,7 @@ template <class Op>
 struct Pooling {
   using T = typename Op::T;
   using V = typename Op::V;
-  static constexpr hn::ScalableTag<T> kTag{};
+  static constexpr hn::DFromV<V> kTag{};
   static constexpr int64_t kWidth = hn::MaxLanes(kTag);
 
   // Calls `body(offset, vectors)` over at least one vector of elements. The last block may overlap the one before.
@@ -188,8 +190,17 @@ struct Pooling {
   }
 };
 
+// A pixel of bytes often fills a short vector, but no long one.
 template <class T>
-constexpr PoolKernel kMaxPool = Pooling<Maximum<T>>::run;
+void max_pool(const PoolGeometry& g, const void* input, void* output, Interval rows, std::byte* scratch) {
+  if constexpr (sizeof(T) == 1 && kLanes > 4) {
+    if (g.channels >= 16 && g.channels < 4 * kLanes && g.column_stride > 1) {
+      return Pooling<Maximum<T, hn::Full128<T>>>::run(g, input, output, rows, scratch);
+    }
+  }
+  Pooling<Maximum<T>>::run(g, input, output, rows, scratch);
+}
+
 constexpr PoolKernel kAveragePool = Pooling<Average>::run;
 
 }  // namespace
@@ -201,10 +212,10 @@ namespace tercel::kernels {
 
 PoolKernel max_pool_kernel(DType dtype) {
   switch (dtype) {
-    case DType::kFloat32: return TERCEL_DISPATCH(kMaxPool<float>);
-    case DType::kInt8: return TERCEL_DISPATCH(kMaxPool<int8_t>);
-    case DType::kUInt8: return TERCEL_DISPATCH(kMaxPool<uint8_t>);
-    case DType::kInt16: return TERCEL_DISPATCH(kMaxPool<int16_t>);
+    case DType::kFloat32: return TERCEL_DISPATCH(max_pool<float>);
+    case DType::kInt8: return TERCEL_DISPATCH(max_pool<int8_t>);
+    case DType::kUInt8: return TERCEL_DISPATCH(max_pool<uint8_t>);
+    case DType::kInt16: return TERCEL_DISPATCH(max_pool<int16_t>);
     default: return nullptr;
   }
 }

@@ -49,8 +49,37 @@ HWY_INLINE void map_block(const ElementwiseBlock block, const Function& function
   }
 }
 
+// The usual case, four vectors at a time. Returns how many elements that covers.
 template <class T, bool kTiesAway>
-void quantize(const ElementwiseBlock& block) {
+int64_t quantize_chunks(const float* x, float scale, T zero, T* y, int64_t count) {
+  constexpr uint8_t kFlip = std::is_signed_v<T> ? 0x80 : 0;
+  const Narrower narrow({.zero = static_cast<uint8_t>(zero ^ kFlip), .low = 0, .high = 255, .flip = kFlip});
+  int64_t i = 0;
+  for (; i + kChunk <= count; i += kChunk) {
+    const auto part = [&](int64_t v) TERCEL_LAMBDA {
+      const Floats steps = hn::Div(hn::LoadU(kFloats, x + i + v * kLanes), splat(scale));
+      return round_to_integers<kTiesAway>(hn::IfThenZeroElse(hn::IsNaN(steps), steps));
+    };
+    hn::StoreU(in_vector_order(narrow(part(0), part(1), part(2), part(3))), kUInt8s, reinterpret_cast<uint8_t*>(y) + i);
+  }
+  return i;
+}
+
+template <class T, bool kTiesAway>
+void quantize(const ElementwiseBlock& given) {
+  ElementwiseBlock block = given;
+  if constexpr (sizeof(T) == 1) {
+    auto& [x, scale, zero] = block.operands;
+    if (block.rows == 1 && x.step == 1 && scale.step == 0 && zero.step == 0) {
+      const int64_t done =
+          quantize_chunks<T, kTiesAway>(static_cast<const float*>(x.data), *static_cast<const float*>(scale.data),
+                                        *static_cast<const T*>(zero.data), static_cast<T*>(block.result), block.length);
+      if (done == block.length) return;
+      x.data = static_cast<const float*>(x.data) + done;
+      block.result = static_cast<T*>(block.result) + done;
+      block.length -= done;
+    }
+  }
   // Beyond this, every zero point saturates. Within it, bytes narrow safely by way of int16.
   constexpr float kBound = 1 << (8 * sizeof(T));
   map_block<float, T, T>(block, [](Floats x, Floats scale, Int32s zero) TERCEL_LAMBDA {

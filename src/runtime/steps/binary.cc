@@ -89,18 +89,14 @@ class BroadcastStep {
   void choose_tiling() {
     constexpr int64_t kShortRow = 64;
     constexpr int64_t kLongRow = 192;
-    constexpr int64_t kLongByteRow = 2048;
     const int64_t length = shape_.length;
     const auto can_join = [&](const ElementwiseBlock::Operand& operand) {
       return operand.row_stride == 0 || (operand.step == 1 && operand.row_stride == length);
     };
-    if (!std::all_of(shape_.operands.begin(), shape_.operands.end(), can_join)) return;
-    if (std::ranges::max(widths_) == 1) {
-      // Whole vectors of bytes could take too many rows, so these rows are just long.
-      tile_rows_ = std::min(kLongByteRow / length, shape_.rows / 2) / 4 * 4;
-    } else if (length < kShortRow) {
-      tile_rows_ = round_up(kLongRow, std::lcm(length, kernels::float_lanes())) / length;
-    }
+    if (length >= kShortRow || !std::all_of(shape_.operands.begin(), shape_.operands.end(), can_join)) return;
+    if (std::ranges::max(widths_) == 1) return;  // A ByteFunction joins rows by itself.
+    const int64_t period = std::lcm(length, kernels::float_lanes());
+    tile_rows_ = round_up(kLongRow, period) / length;
   }
 
   int64_t tile_bytes() const { return tile_rows_ * shape_.length * int64_t{sizeof(float)}; }

@@ -174,6 +174,42 @@ bool settle(ByteBinary& c, const std::vector<CloseCall>& calls) {
   return false;
 }
 
+constexpr int64_t kPiece = 4096;
+
+// An operand of a block with its broadcasting spelled out, for up to kPiece elements at a time.
+class DenseOperand {
+ public:
+  // NOLINTNEXTLINE(*-member-init): the copy is written before it is read.
+  DenseOperand(const kernels::ElementwiseBlock::Operand& operand, int64_t length)
+      : operand_(operand), length_(length) {}
+
+  // Several rows are whole ones. No piece is larger than the first.
+  const uint8_t* piece(int64_t row, int64_t rows, int64_t column) {
+    const int64_t stride = operand_.row_stride;
+    const int64_t length = std::min(length_, kPiece);
+    const uint8_t* const source = static_cast<const uint8_t*>(operand_.data) + row * stride;
+    if (operand_.step == 1 && (rows == 1 || stride == length)) return source + column;
+    if (source == copied_) return copy_.data();
+    copied_ = source;
+    if (operand_.step == 1) {
+      for (int64_t i = 0; i < rows; ++i) std::memcpy(&copy_[i * length], source + i * stride, length);
+    } else if (length <= kOvershoot) {
+      for (int64_t i = 0; i < rows; ++i) std::memset(&copy_[i * length], source[i * stride], kOvershoot);
+    } else {
+      for (int64_t i = 0; i < rows; ++i) std::memset(&copy_[i * length], source[i * stride], length);
+    }
+    return copy_.data();
+  }
+
+ private:
+  static constexpr int64_t kOvershoot = 32;  // A fill of a fixed size needs no call.
+
+  kernels::ElementwiseBlock::Operand operand_;
+  int64_t length_;
+  const uint8_t* copied_ = nullptr;
+  alignas(64) std::array<uint8_t, kPiece + kOvershoot> copy_;
+};
+
 }  // namespace
 
 std::optional<ByteFunction> ByteFunction::of(const ir::Op& op, DType a, DType b, int64_t count) {
@@ -213,21 +249,17 @@ std::vector<uint8_t> ByteFunction::all_results() const {
   return results;
 }
 
+// Short rows run many at a time, as one. A long one runs piece by piece.
 void ByteFunction::operator()(const kernels::ElementwiseBlock& block) const {
-  constexpr int64_t kPiece = 2048;
-  std::array<std::array<uint8_t, kPiece>, 2> repeated;  // NOLINT(*-member-init)
-  auto* y = static_cast<uint8_t*>(block.result);
-  for (int64_t row = 0; row < block.rows; ++row, y += block.length) {
-    std::array<const uint8_t*, 2> x{};
-    for (size_t i = 0; i < x.size(); ++i) {
-      x[i] = static_cast<const uint8_t*>(block.operands[i].data) + row * block.operands[i].row_stride;
-      if (block.operands[i].step != 0) continue;
-      std::memset(repeated[i].data(), *x[i], std::min(block.length, kPiece));
-      x[i] = repeated[i].data();
-    }
-    for (int64_t i = 0; i < block.length; i += kPiece) {
-      (*this)(x[0] + i * block.operands[0].step, x[1] + i * block.operands[1].step, y + i,
-              std::min(block.length - i, kPiece));
+  const int64_t most_rows = std::max<int64_t>(kPiece / block.length, 1);
+  DenseOperand a(block.operands[0], block.length);
+  DenseOperand b(block.operands[1], block.length);
+  for (int64_t row = 0; row < block.rows; row += most_rows) {
+    const int64_t rows = std::min(most_rows, block.rows - row);
+    for (int64_t column = 0; column < block.length; column += kPiece) {
+      (*this)(a.piece(row, rows, column), b.piece(row, rows, column),
+              static_cast<uint8_t*>(block.result) + row * block.length + column,
+              rows * std::min(block.length - column, kPiece));
     }
   }
 }

@@ -95,6 +95,15 @@ TEST(ByteBinary, Broadcasts) {
   }
 }
 
+TEST(ByteBinary, BroadcastsOverLongRows) {
+  int seed = 0;
+  for (const Shape& other : {Shape{}, Shape{3, 1}, Shape{9001}, Shape{3, 9001}}) {
+    Trial t(++seed);
+    const ir::ValueIds operands = {t.input({3, 9001}, DType::kInt8), t.input(other, DType::kInt8)};
+    ASSERT_TRUE(t.matches(t.b.add(fixed_sum(t.random, kSub, DType::kInt8, 0.31, 0.23, 0.47), operands), "linear"));
+  }
+}
+
 TEST(ByteBinary, FindsALinearFormulaForMostResidualSums) {
   Random random(0);
   const auto scale = [&] { return static_cast<double>(random.between(1'000'000, 3'000'000)); };
@@ -105,7 +114,6 @@ TEST(ByteBinary, FindsALinearFormulaForMostResidualSums) {
     const auto function = runtime::ByteFunction::of(sum, dtype, dtype, 1 << 16);
     found += function && function->is_linear() ? 1 : 0;
   }
-  RecordProperty("found", found);
   EXPECT_GE(found, 180);
 }
 
