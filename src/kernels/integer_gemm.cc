@@ -102,7 +102,7 @@ void multiply_panel(const Block<typename Dot::Element>& block, int64_t rows) {
 }
 
 // Only the low 32 bits matter.
-HWY_INLINE uint32_t row_sum(const uint8_t* row, std::span<const Run> runs) {
+[[maybe_unused]] HWY_INLINE uint32_t row_sum(const uint8_t* row, std::span<const Run> runs) {
   constexpr int64_t kBytes = hn::MaxLanes(kUInt8s);
   const hn::ScalableTag<uint64_t> d;
   auto sums = hn::Zero(d);

@@ -2,7 +2,7 @@
 
 namespace tercel::runtime {
 
-Slot bind_weights(Binding& binding, WeightLayout layout) {
+Slot bind_weights(Binding& binding, const WeightLayout& layout) {
   const ir::Constant::Ptr weights = binding.operand(1).constant;
   const ir::Constant::Ptr bias = binding.has_operand(2) ? binding.operand(2).constant : nullptr;
   if (weights && (bias || !binding.has_operand(2))) {

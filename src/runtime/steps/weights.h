@@ -34,6 +34,6 @@ struct WeightLayout {
 };
 
 // Constant operands are packed once for the model. Others get a step that packs them in every run.
-Slot bind_weights(Binding& binding, WeightLayout layout);
+Slot bind_weights(Binding& binding, const WeightLayout& layout);
 
 }  // namespace tercel::runtime
