@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <optional>
+#include <utility>
 
 #include "vision/files.h"
 
@@ -16,7 +18,7 @@ using Names = std::map<int64_t, std::string>;
 std::string to_utf8(std::string_view file) {
   const bool is_utf16 = file.starts_with("\xFF\xFE") || file.starts_with("\xFE\xFF");
   if (file.starts_with("\xEF\xBB\xBF")) file.remove_prefix(3);
-  const iconv_t converter = iconv_open("UTF-8", is_utf16 ? "UTF-16" : "UTF-8");
+  iconv_t converter = iconv_open("UTF-8", is_utf16 ? "UTF-16" : "UTF-8");
   if (reinterpret_cast<intptr_t>(converter) == -1) unsupported("this system can't convert the file's text");
   std::string result(2 * file.size(), '\0');
   char* source = const_cast<char*>(file.data());
@@ -45,20 +47,31 @@ std::string_view unquoted(std::string_view name) {
   return quoted ? name.substr(1, name.size() - 2) : name;
 }
 
-// Empty unless each line starts with a number of its own, and those start at 0 or 1.
+// Also as spreadsheets and lists write one: "7.0", "7."
+std::optional<int64_t> whole_number(std::string_view word) {
+  double number = 0;
+  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
+  const bool is_whole = number >= 0 && number <= INT32_MAX && number == std::floor(number);
+  if (error != std::errc() || end != word.data() + word.size() || !is_whole) return std::nullopt;
+  return static_cast<int64_t>(number);
+}
+
+// Empty unless each line starts with a number of its own, and those start at 0 or 1. Before a 0 may come a heading.
 Names by_number(const std::vector<std::string>& lines) {
+  constexpr std::string_view kSeparators = " \t,;:";
   Names names;
-  for (const std::string_view line : lines) {
+  bool has_heading = false;
+  for (std::string_view line : lines) {
+    line = line.substr(0, line.find_last_not_of(kSeparators) + 1);
     if (line.empty()) continue;
-    const size_t number_end = line.find_first_of(" \t,;:");
-    const size_t name_start = line.find_first_not_of(" \t,;:", number_end);
-    const std::string_view digits = unquoted(line.substr(0, number_end));
-    uint32_t number = 0;
-    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
-    if (error != std::errc() || end != digits.data() + digits.size() || name_start == std::string_view::npos) return {};
-    if (!names.emplace(number, unquoted(line.substr(name_start))).second) return {};
+    const size_t number_end = line.find_first_of(kSeparators);
+    const std::optional<int64_t> number = whole_number(unquoted(line.substr(0, number_end)));
+    if (!number && names.empty() && !std::exchange(has_heading, true)) continue;
+    if (!number || number_end == std::string_view::npos) return {};
+    if (!names.emplace(*number, unquoted(line.substr(line.find_first_not_of(kSeparators, number_end)))).second)
+      return {};
   }
-  return !names.empty() && names.begin()->first <= 1 ? names : Names();
+  return !names.empty() && names.begin()->first <= (has_heading ? 0 : 1) ? names : Names();
 }
 
 Names by_position(const std::vector<std::string>& lines, bool count_blank_lines) {

@@ -106,6 +106,8 @@ LINES = "\n".join(NAMES)
         ("0 rosé\n1  green, dark\n2\t2 blues", NAMES),
         ('2,2 blues\n0,rosé\n1,"green, dark"', NAMES),
         ("1: rosé\n2: green, dark\n3: 2 blues", NAMES),
+        ("id;name\n0.0;a;\n;\n1.0;b;\n2.0;c;", ["a", "b", "c"]),
+        ("1. a\n2. b\n3. c", ["a", "b", "c"]),
         ("0 a\n2 c", ["a", "1", "c"]),
         ("a\n\nc", ["a", "1", "c"]),
         ("b\nc", ["background", "b", "c"]),
