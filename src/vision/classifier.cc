@@ -35,7 +35,7 @@ int64_t count_classes(const Model& model, const Options& options) {
   const TensorInfo& output = model.outputs()[0];
   const bool holds_scores = is_float(output.dtype) || !output.quantization.scales.empty();
   if (sizes.size() > 1 || (sizes.size() == 1 && sizes[0] == 0) || !holds_scores) {
-    refuse_model(model, kKind, text("its output is ", output.dtype, shape, ", not one list of scores"));
+    refuse_model(model, kKind, text("its output is ", type_text(output.dtype, shape), ", not one list of scores"));
   }
   return sizes.empty() ? 1 : sizes[0];
 }

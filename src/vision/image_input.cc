@@ -100,7 +100,7 @@ std::string size_text(Size size) {
 ImageLayout layout_for(const TensorInfo& input, const ImageOptions& options) {
   std::optional<ImageLayout> layout = image_layout(input);
   if (!layout) {
-    fail(ErrorKind::kInvalidInput, "the input ", in_quotes(input.name), " is ", input.dtype, input.shape,
+    fail(ErrorKind::kInvalidInput, "the input ", in_quotes(input.name), " is ", type_text(input.dtype, input.shape),
          ", which is not one image with 1 or 3 channels");
   }
   if (const std::optional<Size> size = options.size) {
@@ -128,6 +128,12 @@ std::optional<ImageLayout> image_layout(const TensorInfo& input) {
     if (shape[0] == channels) return ImageLayout{true, channels, {shape[2], shape[1]}};
   }
   return std::nullopt;
+}
+
+std::string type_text(DType dtype, std::span<const int64_t> shape) {
+  std::vector<std::string> sizes;
+  for (const int64_t size : shape) sizes.push_back(size == kOpen ? "?" : to_text(size));
+  return text(dtype, sizes);
 }
 
 ImageInput::ImageInput(const Model& model, size_t index, const ImageOptions& options)

@@ -29,6 +29,9 @@ struct ImageLayout {
 // Nothing if the tensor can't hold one grey or colour image.
 std::optional<ImageLayout> image_layout(const TensorInfo& input);
 
+// "float32[?,9,37]"
+std::string type_text(DType dtype, std::span<const int64_t> shape);
+
 // Makes images into tensors for one input of a model.
 class ImageInput {
  public:

@@ -79,7 +79,8 @@ void expect_image_input(const Model& model, std::string_view kind) {
   if (model.inputs().size() != 1) refuse_model(model, kind, text("it has ", model.inputs().size(), " inputs"));
   const TensorInfo& input = model.inputs()[0];
   if (!image_layout(input)) {
-    refuse_model(model, kind, text("its input is ", input.dtype, input.shape, ", not one image with 1 or 3 channels"));
+    refuse_model(model, kind,
+                 text("its input is ", type_text(input.dtype, input.shape), ", not one image with 1 or 3 channels"));
   }
 }
 

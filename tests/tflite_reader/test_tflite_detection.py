@@ -111,6 +111,7 @@ def test_a_nan_is_no_score(classes):
         ({"num_classes": "two"}, "the option num_classes is not a number"),
         ({"num_classes": 7}, "expected scores for 7 classes"),
         ({"max_detections": -1}, "positive number of detections, got -1"),
+        ({"max_detections": 10**8}, "100000000 detections are over the limit"),
         ({"max_classes_per_detection": 0}, "classes per detection, got 0"),
         ({"use_regular_nms": True, "detections_per_class": 0}, "detections per class, got 0"),
         ({"nms_iou_threshold": 0.0}, "overlap threshold"),

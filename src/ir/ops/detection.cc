@@ -15,6 +15,7 @@ namespace {
 
 constexpr int kCoordinates = 4;
 constexpr int32_t kMaxIndex = std::numeric_limits<int32_t>::max();
+constexpr int64_t kMaxSlots = 1 << 20;  // Real models have hundreds.
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 bool is_byte(DType dtype) { return dtype == DType::kUInt8 || dtype == DType::kInt8; }
@@ -287,6 +288,7 @@ std::vector<TensorType> DetectBoxes::infer(const Operands& in) const {
   check_operand(in[2], "anchors", 2, anchors);
   check_shapes(in[0].dims(), in[1].dims(), in[2].dims(), classes);
   const int64_t slots = int64_t{max_detections} * classes_per_box;
+  if (slots > kMaxSlots) fail(ErrorKind::kLimitExceeded, slots, " detections are over the limit of ", kMaxSlots);
   const TensorType list{DType::kFloat32, {1, slots}};
   return {list.with_dims({1, slots, kCoordinates}), list, list, list.with_dims({1})};
 }
