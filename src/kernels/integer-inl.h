@@ -34,7 +34,14 @@ struct PairDot {
     const Int16s y = hn::BitCast(kInt16s, b);
 #if HWY_ARCH_X86
     Int32s unused = hn::Zero(kInt32s);
-    return in_register(hn::ReorderWidenMulAccumulate(kInt32s, x, y, sums, unused));
+    const Int32s products = hn::ReorderWidenMulAccumulate(kInt32s, x, y, hn::Zero(kInt32s), unused);
+    // Left to itself, GCC adds into the register of the products, and then copies or spills the sums.
+    if constexpr (HWY_TARGET == HWY_SSE4) {
+      asm("paddd %1, %0" : "+v"(sums.raw) : "v"(products.raw));
+    } else {
+      asm("vpaddd %1, %0, %0" : "+v"(sums.raw) : "v"(products.raw));
+    }
+    return sums;
 #else
     return hn::Add(
         sums, Int32s(vpaddq_s32(vmull_s16(vget_low_s16(x.raw), vget_low_s16(y.raw)), vmull_high_s16(x.raw, y.raw))));
