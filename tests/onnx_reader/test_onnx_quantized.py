@@ -277,3 +277,12 @@ def test_a_model_from_the_quantizer_of_onnxruntime(form, tmp_path):
         quantization.quantize_static(source, target, Samples(), quantization.QuantFormat[form], **options)
     original.ParseFromString(target.read_bytes())
     check_against_onnxruntime(original, net.feeds, tolerance=2 / 255)  # A step of a range around 0.
+
+
+def test_inputs_and_outputs_tell_their_quantization():
+    net = Network()
+    x = net.add("DequantizeLinear", net.input(random(2, 3, dtype=np.uint8)), F32([0.5, 2]), np.uint8([1, 7]), axis=0)
+    y = net.add("QuantizeLinear", x, F32(0.25), np.int8(-3))
+    model = tercel.load(net.model(y).SerializeToString())
+    ports = [port.quantization for port in (*model.inputs, *model.outputs)]
+    assert [(list(q.scales), list(q.zero_points), q.axis) for q in ports] == [([0.5, 2], [1, 7], 0), ([0.25], [-3], 0)]
