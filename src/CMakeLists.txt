@@ -2,14 +2,14 @@ tercel_layer(base SOURCES buffer.cc bytes.cc dtype.cc fixed_point.cc rescale.cc 
 
 tercel_layer(ir USES base SOURCES
   ops/detection.cc
-  builder.cc call.cc compose.cc constant.cc graph.cc interpreter.cc op.cc printer.cc tracking.cc type.cc value.cc
-  ops/binary.cc ops/expect.cc ops/gather.cc ops/linear.cc ops/movement.cc ops/normalize.cc ops/pool.cc ops/quantized.cc ops/reduce.cc
+  builder.cc call.cc compose.cc constant.cc graph.cc interpreter.cc nested.cc op.cc printer.cc tracking.cc type.cc value.cc
+  ops/binary.cc ops/control.cc ops/expect.cc ops/gather.cc ops/linear.cc ops/movement.cc ops/normalize.cc ops/pool.cc ops/quantized.cc ops/reduce.cc
   ops/fixed_reduce.cc ops/fixed_softmax.cc ops/integer_bilinear.cc
   ops/resize.cc ops/shape.cc ops/unary.cc ops/window.cc)
 
 tercel_layer(passes USES ir SOURCES
   activations.cc axis_order.cc fold_affine.cc fold_padding.cc keep_integers.cc optimize.cc reordered.cc rewriter.cc
-  simplify.cc sink_transposes.cc tables.cc wanted_orders.cc)
+  simplify.cc sink_transposes.cc subgraphs.cc tables.cc wanted_orders.cc)
 
 tercel_layer(formats USES ir SOURCES formats.cc refusals.cc)
 add_subdirectory(formats/onnx)

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "tercel/custom.h"
 #include "tercel/tensor.h"
 
 namespace tercel {
@@ -27,18 +28,33 @@ struct TensorInfo {
   Quantization quantization;
 };
 
+/// A named way into a model, with inputs and outputs of its own.
+struct Signature {
+  std::string name;
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+};
+
+struct LoadOptions {
+  /// They take the place of Tercel's own operators of the same name.
+  CustomOperators custom_operators;
+};
+
 /// A trained network. It never changes, copies are cheap, and any number of threads may share it.
 class Model {
  public:
   /// Opens a model of any supported format, told by its content. The file is mapped into memory, and must not be
   /// changed in place while the model or one of its sessions lives.
-  static Model load(const std::filesystem::path& path);
+  static Model load(const std::filesystem::path& path, const LoadOptions& options = {});
 
-  /// Reads a model from a copy of `bytes`.
-  static Model from_bytes(std::span<const std::byte> bytes);
+  /// Reads a model from a copy of `bytes`. It can have no weights in other files.
+  static Model from_bytes(std::span<const std::byte> bytes, const LoadOptions& options = {});
 
   const std::vector<TensorInfo>& inputs() const;
   const std::vector<TensorInfo>& outputs() const;
+
+  /// Those that the file declares. Many declare none: `inputs` and `outputs` are those of its main graph.
+  const std::vector<Signature>& signatures() const;
 
   /// The format of the file: "tflite" or "onnx".
   const std::string& format() const;

@@ -18,8 +18,8 @@ struct SessionOptions {
   bool reference = false;
 };
 
-/// The working memory and threads that run a model. Use a session from one thread at a time; sessions of one model
-/// are independent and share its packed weights.
+/// The working memory, state and threads that run a model. Use a session from one thread at a time; sessions of one
+/// model are independent and share its packed weights.
 class Session {
  public:
   explicit Session(const Model& model, const SessionOptions& options = {});
@@ -35,6 +35,16 @@ class Session {
   const std::vector<Tensor>& run(std::span<const Tensor> inputs);
   const std::vector<Tensor>& run(std::initializer_list<Tensor> inputs) { return run(std::span(inputs)); }
 
+  /// The same for one of the model's signatures.
+  const std::vector<Tensor>& run(std::string_view signature, std::span<const Tensor> inputs);
+  const std::vector<Tensor>& run(std::string_view signature, std::initializer_list<Tensor> inputs) {
+    return run(signature, std::span(inputs));
+  }
+
+  /// Gives the model's variables and recurrent state their first values again. State lasts from run to run, and all
+  /// signatures share it. A run that fails leaves it as it was.
+  void reset();
+
  private:
   struct Impl;
   friend struct SessionAccess;
@@ -42,8 +52,8 @@ class Session {
   std::unique_ptr<Impl> impl_;
 };
 
-/// The instruction set that the kernels use on this CPU, such as "avx512", "avx2", "sse4" or "neon". The environment
-/// variable TERCEL_SIMD selects a lesser one.
+/// The instruction set that the kernels use on this CPU, such as "avx512vnni", "avx512", "avx2", "sse4" or "neon". The
+/// environment variable TERCEL_SIMD selects a lesser one.
 std::string_view simd_target();
 
 /// The library's version, as "major.minor.patch".

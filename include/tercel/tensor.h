@@ -26,6 +26,7 @@ enum class DType : uint8_t {
   kUInt32,
   kUInt64,
   kBool,
+  kComplex64,  ///< Pairs of float32.
 };
 
 /// The type's name as NumPy spells it: "float32", "uint8", "bool".

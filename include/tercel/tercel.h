@@ -1,6 +1,7 @@
 // The whole public API.
 #pragma once
 
+#include "tercel/custom.h"
 #include "tercel/error.h"
 #include "tercel/model.h"
 #include "tercel/session.h"

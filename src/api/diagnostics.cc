@@ -2,6 +2,8 @@
 
 #include "api/model_impl.h"
 #include "passes/optimize.h"
+#include "plan/stages.h"
+#include "runtime/program.h"
 
 namespace tercel {
 
@@ -13,14 +15,17 @@ Footprint footprint(const Model& model, const InputShapes& shapes) {
   const ModelAccess::Impl& shared = ModelAccess::of(model);
   return guarded_run(shared.source, [&] {
     Footprint cost;
-    for (const ir::Value& value : shared.file.graph.values) {
+    for (const ir::Value& value : shared.file.main.graph.values) {
       if (value.constant) cost.weight_bytes += value.type.byte_size();
     }
 
-    const ir::Graph& graph = shared.prepared().stage->graph;
+    const ir::Graph& graph = *shared.optimized(shared.file.main);
     std::vector<ir::Value> inputs;
     for (size_t i = 0; i < graph.inputs.size(); ++i) {
-      inputs.push_back({.type = graph[graph.inputs[i].value].type.with_dims(ir::to_dims(shapes.at(i)))});
+      const Shape shape = i < shapes.size()
+                              ? std::span(shapes[i])
+                              : shared.file.initial_state[shared.file.main.state.at(i - shapes.size())].shape();
+      inputs.push_back({.type = graph[graph.inputs[i].value].type.with_dims(ir::to_dims(shape))});
     }
     plan::Cut cut = plan::cut_at_unknown_shapes(passes::specialize(graph, inputs));
     const runtime::Program program(std::move(cut.known), 1);
@@ -36,7 +41,7 @@ Footprint footprint(const Model& model, const InputShapes& shapes) {
 std::string graph_text(const Model& model, GraphStage stage) {
   const ModelAccess::Impl& shared = ModelAccess::of(model);
   return guarded(shared.source, [&] {
-    return to_text(stage == GraphStage::kAsRead ? shared.file.graph : shared.prepared().stage->graph);
+    return to_text(stage == GraphStage::kAsRead ? shared.file.main.graph : *shared.optimized(shared.file.main));
   });
 }
 

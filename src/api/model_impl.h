@@ -2,11 +2,10 @@
 
 #include <mutex>
 #include <new>
-#include <optional>
 
 #include "base/check.h"
 #include "formats/formats.h"
-#include "runtime/executor.h"
+#include "runtime/weight_cache.h"
 #include "tercel/model.h"
 
 namespace tercel {
@@ -14,15 +13,16 @@ namespace tercel {
 struct Model::Impl {
   std::string source;  // The path, for messages; empty for bytes.
   formats::ModelFile file;
-  std::vector<TensorInfo> inputs;
-  std::vector<TensorInfo> outputs;
+  Signature main;
+  std::vector<Signature> signatures;
+  mutable runtime::WeightCache weights;
 
   // Made for the first session that wants it: one that runs the reference kernels never meets a pass.
-  const runtime::PreparedModel& prepared() const;
+  ir::GraphPtr optimized(const formats::Entry& entry) const;
 
  private:
-  mutable std::mutex preparing_;
-  mutable std::optional<runtime::PreparedModel> prepared_;
+  mutable std::mutex optimizing_;
+  mutable std::map<const formats::Entry*, ir::GraphPtr> optimized_;
 };
 
 struct ModelAccess {

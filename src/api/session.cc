@@ -7,6 +7,7 @@
 #include "api/model_impl.h"
 #include "ir/interpreter.h"
 #include "kernels/target.h"
+#include "runtime/executor.h"
 
 namespace tercel {
 namespace {
@@ -26,12 +27,25 @@ ir::NodeObserver timer_for(const ir::Graph& graph, runtime::Profile& profile) {
   };
 }
 
+const formats::Entry& find_signature(const formats::ModelFile& file, std::string_view name) {
+  const auto found = std::ranges::find(file.signatures, name, &formats::Entry::name);
+  if (found != file.signatures.end()) return *found;
+  std::vector<std::string> names;
+  for (const formats::Entry& entry : file.signatures) names.push_back(in_quotes(entry.name));
+  fail(ErrorKind::kInvalidInput, "there is no signature ", in_quotes(name), ": the model has ",
+       names.empty() ? "none" : join(names, ", "));
+}
+
 }  // namespace
 
 struct Session::Impl {
   Model model;
+  const ModelAccess::Impl& shared = ModelAccess::of(model);
   std::optional<runtime::Executor> executor;  // None for the reference kernels.
-  std::vector<Tensor> reference_outputs;
+  ir::GraphPtr main;
+  std::vector<Tensor> state = shared.file.initial_state;
+  std::vector<Tensor> operands;
+  std::vector<Tensor> outputs;
 
   Impl(Model source_model, const SessionOptions& options) : model(std::move(source_model)) {
     if (options.threads < 1 || options.threads > kMaxThreads) {
@@ -39,19 +53,36 @@ struct Session::Impl {
     }
     if (options.reference) return;
     kernels::active_target();  // A wrong TERCEL_SIMD is reported here, whichever kernels the model needs.
-    const ModelAccess::Impl& shared = ModelAccess::of(model);
-    guarded(shared.source, [&] { executor.emplace(shared.prepared(), options.threads); });
+    main = guarded(shared.source, [&] { return shared.optimized(shared.file.main); });
+    executor.emplace(shared.weights, options.threads);
   }
 
-  const std::vector<Tensor>& run(std::span<const Tensor> inputs, runtime::Profile* profile) {
-    const ModelAccess::Impl& shared = ModelAccess::of(model);
-    const ir::Graph& graph = shared.file.graph;
-    return guarded_run(shared.source, [&]() -> const std::vector<Tensor>& {
-      check_inputs(graph, inputs);
-      if (executor) return executor->run(inputs, profile);
-      return reference_outputs =
-                 ir::interpret(graph, inputs, profile != nullptr ? timer_for(graph, *profile) : nullptr);
+  const std::vector<Tensor>& run(const formats::Entry& entry, std::span<const Tensor> inputs,
+                                 runtime::Profile* profile) {
+    guarded_run(shared.source, [&] {
+      check_inputs(entry.graph, entry.inputs(), inputs);
+      // The inputs may be the last outputs themselves.
+      operands.assign(inputs.begin(), inputs.end());
+      outputs.clear();
+      for (const size_t index : entry.state) operands.push_back(state[index]);
+      try {
+        run_operands(entry, profile);
+      } catch (...) {
+        operands.clear();
+        throw;
+      }
+      operands.clear();
     });
+    for (size_t i = entry.state.size(); i-- > 0; outputs.pop_back()) state[entry.state[i]] = std::move(outputs.back());
+    return outputs;
+  }
+
+  void run_operands(const formats::Entry& entry, runtime::Profile* profile) {
+    if (executor) {
+      outputs = executor->run(&entry == &shared.file.main ? main : shared.optimized(entry), operands, profile);
+    } else {
+      outputs = ir::interpret(entry.graph, operands, profile != nullptr ? timer_for(entry.graph, *profile) : nullptr);
+    }
   }
 };
 
@@ -68,12 +99,26 @@ Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
 const std::vector<Tensor>& Session::run(std::span<const Tensor> inputs) {
-  return SessionAccess::of(*this).run(inputs, nullptr);
+  Impl& impl = SessionAccess::of(*this);
+  return impl.run(impl.shared.file.main, inputs, nullptr);
+}
+
+const std::vector<Tensor>& Session::run(std::string_view signature, std::span<const Tensor> inputs) {
+  Impl& impl = SessionAccess::of(*this);
+  const formats::Entry* const entry =
+      guarded(impl.shared.source, [&] { return &find_signature(impl.shared.file, signature); });
+  return impl.run(*entry, inputs, nullptr);
+}
+
+void Session::reset() {
+  Impl& impl = SessionAccess::of(*this);
+  impl.state = impl.shared.file.initial_state;
 }
 
 std::vector<StepProfile> profile(Session& session, std::span<const Tensor> inputs) {
+  auto& impl = SessionAccess::of(session);
   runtime::Profile steps;
-  SessionAccess::of(session).run(inputs, &steps);
+  impl.run(impl.shared.file.main, inputs, &steps);
   return steps;
 }
 

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <limits>
 
+#include "base/check.h"
+
 namespace tercel {
 namespace {
 
@@ -101,19 +103,21 @@ void with_element_type(DType dtype, Body&& body) {
     case DType::kUInt32: return body(uint32_t{});
     case DType::kUInt64: return body(uint64_t{});
     case DType::kBool: return body(Bool{});
+    case DType::kComplex64: unsupported("arithmetic on complex64");
   }
 }
 
 }  // namespace
 
 std::string_view name_of(DType dtype) {
-  constexpr std::array<std::string_view, 13> kNames = {"float32", "float64", "float16", "bfloat16", "int8",
+  constexpr std::array<std::string_view, 14> kNames = {"float32", "float64", "float16", "bfloat16", "int8",
                                                        "int16",   "int32",   "int64",   "uint8",    "uint16",
-                                                       "uint32",  "uint64",  "bool"};
+                                                       "uint32",  "uint64",  "bool",    "complex64"};
   return kNames.at(static_cast<size_t>(dtype));
 }
 
 size_t size_of(DType dtype) {
+  if (dtype == DType::kComplex64) return 2 * sizeof(float);
   size_t size = 0;
   with_element_type(dtype, [&](auto element) { size = sizeof(element); });
   return size;

@@ -22,6 +22,15 @@ enum class UnaryKind : uint8_t {
   kLog,
   kSin,
   kCos,
+  kTan,
+  kAsin,
+  kAcos,
+  kAtan,
+  kSinh,
+  kCosh,
+  kAsinh,
+  kAcosh,
+  kAtanh,
   kErf,
   kTanh,
   kSigmoid,
@@ -50,6 +59,11 @@ enum class BinaryKind : uint8_t {
   kMax,  // NaN if either is.
   kMin,
   kPRelu,  // a < 0 ? a * b : a
+  // For floats.
+  kAtan2,
+  // For integers. A shift by the width or more leaves only the sign, and a negative one is an error.
+  kShiftLeft,
+  kShiftRight,
   // Comparisons.
   kEqual,
   kLess,

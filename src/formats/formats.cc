@@ -10,7 +10,7 @@ namespace tercel::formats {
 namespace {
 
 // A missing or repeated name becomes `prefix_N`.
-void make_names_unique(std::vector<ir::Port>& ports, std::string_view prefix) {
+void make_names_unique(std::span<ir::Port> ports, std::string_view prefix) {
   std::set<std::string> taken;
   std::vector<size_t> unnamed;
   for (size_t i = 0; i < ports.size(); ++i) {
@@ -23,11 +23,17 @@ void make_names_unique(std::vector<ir::Port>& ports, std::string_view prefix) {
   }
 }
 
-ModelFile read_by_content(const Bytes& bytes) {
+void make_names_unique(Entry& entry) {
+  entry.name = printable(entry.name);
+  make_names_unique(std::span(entry.graph.inputs).first(entry.inputs().size()), "input");
+  make_names_unique(std::span(entry.graph.outputs).first(entry.outputs().size()), "output");
+}
+
+ModelFile read_by_content(const Bytes& bytes, const ReadOptions& options) {
   constexpr size_t kBytesShown = 16;
   require(!bytes.data.empty(), "the file is empty");
-  if (tflite::looks_like_model(bytes.data)) return tflite::read(bytes);
-  if (onnx::looks_like_model(bytes.data)) return onnx::read(bytes);
+  if (tflite::looks_like_model(bytes.data)) return tflite::read(bytes, options);
+  if (onnx::looks_like_model(bytes.data)) return onnx::read(bytes, options);
   const std::string_view start(reinterpret_cast<const char*>(bytes.data.data()),
                                std::min(bytes.data.size(), kBytesShown));
   invalid("expected a TFLite or ONNX model, but the file starts with ", in_quotes(start));
@@ -35,11 +41,11 @@ ModelFile read_by_content(const Bytes& bytes) {
 
 }  // namespace
 
-ModelFile read_model(const Bytes& bytes) {
-  ModelFile file = read_by_content(bytes);
-  require(!file.graph.outputs.empty(), "the model has no outputs");
-  make_names_unique(file.graph.inputs, "input");
-  make_names_unique(file.graph.outputs, "output");
+ModelFile read_model(const Bytes& bytes, const ReadOptions& options) {
+  ModelFile file = read_by_content(bytes, options);
+  require(!file.main.graph.outputs.empty(), "the model has no outputs");
+  make_names_unique(file.main);
+  for (Entry& signature : file.signatures) make_names_unique(signature);
   return file;
 }
 

@@ -1,25 +1,51 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <map>
+#include <optional>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "base/bytes.h"
 #include "formats/hints.h"
 #include "ir/graph.h"
+#include "tercel/custom.h"
 
 namespace tercel::formats {
+
+// A graph that a session can run. State is explicit: the graph's last inputs are the values that some of the model's
+// variables have before a run, and its last outputs those that they have after it.
+struct Entry {
+  std::string name;
+  ir::Graph graph;
+  std::vector<size_t> state;  // Which variables these are.
+
+  // The caller's.
+  std::span<const ir::Port> inputs() const { return std::span(graph.inputs).first(graph.inputs.size() - state.size()); }
+  std::span<const ir::Port> outputs() const {
+    return std::span(graph.outputs).first(graph.outputs.size() - state.size());
+  }
+};
+
+struct ReadOptions {
+  std::optional<std::filesystem::path> folder;  // The only one from which weights in other files may be read.
+  CustomOperators custom_operators;
+};
 
 // What a reader makes of a file.
 struct ModelFile {
   std::string format;
-  ir::Graph graph;
+  Entry main;
+  std::vector<Entry> signatures;
+  std::vector<Tensor> initial_state;
   std::map<std::string, int64_t> operator_counts;  // Under the format's own names.
   Hints hints;
 };
 
-// Verifies and reads a model of any format, told by its content. Constants point into `bytes`. The graph's inputs have
+// Verifies and reads a model of any format, told by its content. Constants point into `bytes`. Each entry's inputs have
 // unique, printable names, and so have its outputs.
-ModelFile read_model(const Bytes& bytes);
+ModelFile read_model(const Bytes& bytes, const ReadOptions& options);
 
 }  // namespace tercel::formats

@@ -29,6 +29,7 @@ class Builder {
 
   // The origin of the nodes that are added from now on.
   void set_origin(std::string origin) { origin_ = std::move(origin); }
+  const std::string& origin() const { return origin_; }
   // Names the value unless it has a name.
   void name(ValueId id, std::string_view name);
   void set_quantization(ValueId id, Quantization quantization);

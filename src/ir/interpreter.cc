@@ -5,6 +5,21 @@
 #include "ir/constant.h"
 
 namespace tercel::ir {
+namespace {
+
+std::vector<Tensor> run_dynamic(const Op& op, const Operands& in) {
+  std::vector<Tensor> operands(in.size());
+  for (size_t i = 0; i < in.size(); ++i) {
+    if (in.has(i)) operands[i] = in[i].known;
+  }
+  std::vector<Tensor> latest;
+  return op.run(operands, op.infer(in),
+                [&](const GraphPtr& graph, std::span<const Tensor> inputs) -> const std::vector<Tensor>& {
+                  return latest = interpret(*graph, inputs);
+                });
+}
+
+}  // namespace
 
 std::vector<Tensor> interpret(const Graph& graph, std::span<const Tensor> inputs, const NodeObserver& observer) {
   const Uses uses(graph);
@@ -24,7 +39,8 @@ std::vector<Tensor> interpret(const Graph& graph, std::span<const Tensor> inputs
     std::vector<const Value*> operands;
     for (const ValueId id : node.inputs) operands.push_back(get(id));
     const Operands in(operands);
-    const std::vector<Tensor> results = in_context(node.origin, [&] { return evaluate(node.op, in); });
+    const std::vector<Tensor> results = in_context(
+        node.origin, [&] { return node.op.is_dynamic() ? run_dynamic(node.op, in) : evaluate(node.op, in); });
     if (observer) observer(node, in, results);
     for (size_t i = 0; i < results.size(); ++i) set(node.outputs[i], results[i]);
     for (const ValueId id : node.inputs) {

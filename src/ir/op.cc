@@ -1,5 +1,6 @@
 #include "ir/op.h"
 
+#include "base/check.h"
 #include "base/tensor_access.h"
 
 namespace tercel::ir {
@@ -15,6 +16,19 @@ void Op::evaluate(std::span<const View> inputs, std::span<const View> outputs, W
   Call call(inputs, outputs, workspace);
   held_->evaluate(call);
   call.finish();
+}
+
+std::vector<Tensor> Op::run(std::span<const Tensor> operands, std::span<const TensorType> expected,
+                            const RunGraph& run_graph) const {
+  std::vector<Tensor> results = held_->run(operands, run_graph);
+  if (results.size() != expected.size())
+    fail(ErrorKind::kInvalidInput, "expected ", expected.size(), " results, got ", results.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (fits(results[i], expected[i])) continue;
+    fail(ErrorKind::kInvalidInput, "expected ", expected[i], " as result ", i, ", got ",
+         results[i] ? to_text(type_of(results[i])) : "a null tensor");
+  }
+  return results;
 }
 
 std::vector<Tensor> evaluate(const Op& op, const Operands& in) {

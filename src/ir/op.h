@@ -16,10 +16,15 @@
 //   Dims track(const Operands& in) const;          // The result's elements, as far as they are known.
 //   int64_t multiply_adds(const Operands& in, const TensorType& result) const;
 //
+// An operator whose result shapes only show as it runs is *dynamic*. It is never folded, and has this for `evaluate`:
+//
+//   std::vector<Tensor> run(std::span<const Tensor> operands, const RunGraph& run_graph) const;
+//
 // `Op` holds any such struct, so a new operator is registered nowhere.
 #pragma once
 
 #include <concepts>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -29,12 +34,23 @@
 
 namespace tercel::ir {
 
+struct Graph;
+using GraphPtr = std::shared_ptr<const Graph>;
+
+// The results stay until the same graph is run again.
+using RunGraph = std::function<const std::vector<Tensor>&(const GraphPtr& graph, std::span<const Tensor> inputs)>;
+
 template <class T>
-concept Operator = requires(const T& op, const Operands& in, Call& call) {
+concept DynamicOperator = requires(const T& op, std::span<const Tensor> operands, const RunGraph& run_graph) {
+  op.run(operands, run_graph);
+};
+
+template <class T>
+concept Operator = requires(const T& op, const Operands& in) {
   { op.describe() } -> std::same_as<std::string>;
   op.infer(in);
-  op.evaluate(call);
-};
+}
+&&(DynamicOperator<T> || requires(const T& op, Call& call) { op.evaluate(call); });
 
 // For kShapeOperands and kMovedOperands. The last bit stands for all later operands too.
 template <int... kIndices>
@@ -59,7 +75,11 @@ class Op {
   std::string describe() const { return held_->describe(); }
   std::vector<TensorType> infer(const Operands& in) const;
   void evaluate(std::span<const View> inputs, std::span<const View> outputs, Workspace& workspace) const;
+  // For a dynamic one. An absent operand is a null tensor. Throws unless the results are of the `expected` types.
+  std::vector<Tensor> run(std::span<const Tensor> operands, std::span<const TensorType> expected,
+                          const RunGraph& run_graph) const;
 
+  bool is_dynamic() const { return held_->dynamic; }
   bool is_shape_operand(size_t index) const { return contains(held_->shape_operands, index); }
   bool moves_operand(size_t index) const { return contains(held_->moved_operands, index); }
   bool is_elementwise() const { return held_->elementwise; }
@@ -79,11 +99,13 @@ class Op {
     uint32_t shape_operands = 0;
     uint32_t moved_operands = 0;
     bool elementwise = false;
+    bool dynamic = false;
 
     virtual ~Interface() = default;
     virtual std::string describe() const = 0;
     virtual std::vector<TensorType> infer(const Operands& in) const = 0;
     virtual void evaluate(Call& call) const = 0;
+    virtual std::vector<Tensor> run(std::span<const Tensor> operands, const RunGraph& run_graph) const = 0;
     virtual Dims track(const Operands& in) const = 0;
     virtual int64_t multiply_adds(const Operands& in, const TensorType& result) const = 0;
   };
@@ -94,13 +116,20 @@ class Op {
 
     explicit Holder(T attributes) : op(std::move(attributes)) {
       tag = &kTag<T>;
+      dynamic = DynamicOperator<T>;
       if constexpr (requires { T::kShapeOperands; }) shape_operands = T::kShapeOperands;
       if constexpr (requires { T::kMovedOperands; }) moved_operands = T::kMovedOperands;
       if constexpr (requires { op.is_elementwise(); }) elementwise = op.is_elementwise();
     }
     std::string describe() const override { return op.describe(); }
     std::vector<TensorType> infer(const Operands& in) const override { return {op.infer(in)}; }
-    void evaluate(Call& call) const override { op.evaluate(call); }
+    void evaluate(Call& call) const override {
+      if constexpr (!DynamicOperator<T>) op.evaluate(call);
+    }
+    std::vector<Tensor> run(std::span<const Tensor> operands, const RunGraph& run_graph) const override {
+      if constexpr (DynamicOperator<T>) return op.run(operands, run_graph);
+      return {};
+    }
     Dims track(const Operands& in) const override {
       if constexpr (requires { op.track(in); }) return op.track(in);
       return {};

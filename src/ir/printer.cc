@@ -1,6 +1,7 @@
 #include "base/dtype.h"
 #include "base/text.h"
 #include "ir/graph.h"
+#include "ir/ops/control.h"
 
 namespace tercel::ir {
 namespace {
@@ -18,6 +19,18 @@ std::string operand_text(const Graph& graph, ValueId id) {
 
 std::string result_text(const Graph& graph, ValueId id) { return text("%", id, ": ", graph[id].type); }
 
+std::string indented(std::string_view title, const Graph& graph) {
+  std::string lines = text("  ", title, ":\n");
+  for (const char c : to_text(graph)) lines += lines.back() == '\n' ? std::string("    ") + c : std::string(1, c);
+  return lines;
+}
+
+std::string subgraphs_text(const Op& op) {
+  if (const auto* const choice = op.as<If>())
+    return indented("then", *choice->then_branch) + indented("else", *choice->else_branch);
+  return op.is<Loop>() ? indented("body", *op.as<Loop>()->body) : "";
+}
+
 }  // namespace
 
 std::string to_text(const Graph& graph) {
@@ -32,7 +45,7 @@ std::string to_text(const Graph& graph) {
     for (const ValueId id : node.inputs) operands.push_back(operand_text(graph, id));
     const std::string& name = graph[node.output()].name;
     listing += text(join(results, ", "), " = ", node.op.describe(), " (", join(operands, ", "), ")",
-                    name.empty() ? "" : "  # " + printable(name), "\n");
+                    name.empty() ? "" : "  # " + printable(name), "\n", subgraphs_text(node.op));
   }
   for (const Port& port : graph.outputs) {
     listing += text("output ", in_quotes(port.name), " = ", operand_text(graph, port.value), "\n");

@@ -56,7 +56,8 @@ void set_elements(Value& value, Dims elements) {
 std::vector<Value> infer_results(const Op& op, const Operands& in) {
   std::vector<Value> results;
   for (TensorType& type : op.infer(in)) results.push_back({.type = std::move(type)});
-  if (!std::all_of(results.begin(), results.end(), [](const Value& result) { return is_tracked(result.type); })) {
+  if (op.is_dynamic() ||
+      !std::all_of(results.begin(), results.end(), [](const Value& result) { return is_tracked(result.type); })) {
     return results;
   }
 

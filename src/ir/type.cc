@@ -55,6 +55,11 @@ Shape to_shape(const Dims& dims) {
   return shape;
 }
 
+bool fits(const Tensor& tensor, const TensorType& type) {
+  return tensor && tensor.dtype() == type.dtype &&
+         std::ranges::equal(type.dims, tensor.shape(), [](const Dim& dim, int64_t size) { return dim.may_be(size); });
+}
+
 void check_type(const TensorType& type) {
   Shape smallest;
   check_rank(type.dims.size());

@@ -77,6 +77,9 @@ struct TensorType {
 
 inline TensorType type_of(const Tensor& tensor) { return {tensor.dtype(), to_dims(tensor.shape())}; }
 
+// Whether the tensor, which may be null, has the element type, the rank and the fixed dimensions.
+bool fits(const Tensor& tensor, const TensorType& type);
+
 // Throws if no tensor can have this type.
 void check_type(const TensorType& type);
 

@@ -4,6 +4,7 @@
 
 #include "passes/rules.h"
 #include "passes/sink_transposes.h"
+#include "passes/subgraphs.h"
 
 namespace tercel::passes {
 namespace {
@@ -35,6 +36,10 @@ Rewritten apply_rules(const ir::Graph& graph, std::span<const Value> inputs, std
   Rewriter r(graph, inputs);
   bool changed = false;
   r.for_each_node([&](const Node& old) {
+    if (std::optional<ValueIds> inlined = inline_known_branch(r, old)) {
+      changed = true;
+      return *std::move(inlined);
+    }
     const ValueId first_new = r.value_count();
     ValueIds results = r.copy(old);
     changed = changed || r.producer(results[0]) == nullptr;
@@ -71,13 +76,17 @@ ir::Graph run_passes(const ir::Graph& graph, std::span<const Value> inputs, Weig
   return remove_dead_code(current.graph);
 }
 
+ir::Graph optimize_for(const ir::Graph& graph, std::span<const Value> inputs) {
+  const bool dequantizes =
+      std::ranges::any_of(graph.nodes, [](const Node& node) { return node.op.is<ir::Dequantize>(); });
+  ir::Graph outer = dequantizes ? run_passes(keep_integers(graph), inputs, Weights::kRewrite)
+                                : run_passes(graph, inputs, Weights::kRewrite);
+  return optimize_subgraphs(outer, optimize_for).value_or(std::move(outer));
+}
+
 }  // namespace
 
-ir::Graph optimize(const ir::Graph& graph) {
-  const auto dequantizes = [](const Node& node) { return node.op.is<ir::Dequantize>(); };
-  if (std::ranges::none_of(graph.nodes, dequantizes)) return run_passes(graph, {}, Weights::kRewrite);
-  return run_passes(keep_integers(graph), {}, Weights::kRewrite);
-}
+ir::Graph optimize(const ir::Graph& graph) { return optimize_for(graph, {}); }
 
 ir::Graph specialize(const ir::Graph& graph, std::span<const Value> inputs) {
   if (inputs.size() != graph.inputs.size()) {

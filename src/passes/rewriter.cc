@@ -15,7 +15,7 @@ Rewriter::Rewriter(const ir::Graph& old, std::span<const Value> inputs) : old_(o
     const ir::Port& port = old.inputs[i];
     const Value& given = inputs.empty() ? old[port.value] : inputs[i];
     const ValueId input = builder_.input(port.name, given.type);
-    bind(port.value, given.known ? constant(copy_of(given.known)) : input);
+    bind(port.value, given.constant ? constant(given.constant) : given.known ? constant(copy_of(given.known)) : input);
   }
 }
 
@@ -96,6 +96,7 @@ void Rewriter::add_readers(ValueId id, int count) {
 
 // The result as a constant, if all operands are constants. Only a small one is computed now.
 ValueId Rewriter::derive(const ir::Op& op, const ValueIds& inputs) {
+  if (op.is_dynamic()) return kNoValue;
   std::vector<ir::Constant::Ptr> operands;
   for (const ValueId id : inputs) {
     if (id != kNoValue && !builder_[id].constant) return kNoValue;

@@ -21,7 +21,7 @@ using ir::ValueIds;
 // as nodes are added. Values are of the new graph unless they are called old.
 class Rewriter {
  public:
-  // `inputs`, if given, replace the types of the old graph's, and pin those that are known.
+  // `inputs`, if given, replace the types of the old graph's, and pin those that are known or constant.
   explicit Rewriter(const ir::Graph& old, std::span<const Value> inputs = {});
 
   // Calls `rewrite(old_node)` for each live node in order. It returns the values that stand for the node's results.
@@ -64,6 +64,9 @@ class Rewriter {
   // A node that takes the place of `node`, and so has its origin.
   ValueId add_instead_of(const Node& node, ir::Op op, ValueIds inputs);
 
+  void set_origin(const std::string& origin) { builder_.set_origin(origin); }
+
+  ValueId constant(ir::Constant::Ptr contents) { return builder_.constant(std::move(contents)); }
   ValueId constant(const Tensor& tensor) { return builder_.constant(tensor); }
   ValueId integers(std::span<const int64_t> values) { return builder_.integers(values); }
   ValueId scalar(DType dtype, double value) { return builder_.scalar(dtype, value); }

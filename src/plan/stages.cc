@@ -1,6 +1,7 @@
 #include "plan/stages.h"
 
 #include <algorithm>
+#include <map>
 
 #include "ir/builder.h"
 
@@ -10,6 +11,7 @@ namespace {
 using namespace ir;
 
 bool has_known_shapes(const Graph& graph, const Node& node) {
+  if (node.op.is_dynamic()) return false;
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     if (node.inputs[i] != kNoValue && node.op.is_shape_operand(i) && !graph[node.inputs[i]].known) return false;
   }
@@ -29,7 +31,11 @@ class Side {
     return copies_[id];
   }
 
-  void add_input(const std::string& name, ValueId id) { copies_[id] = builder.input(name, whole_[id].type); }
+  // A constant that is handed over for an interlude stays a constant to the nodes.
+  void add_input(const std::string& name, ValueId id) {
+    const ValueId input = builder.input(name, whole_[id].type);
+    if (!whole_[id].constant) copies_[id] = input;
+  }
 
   void add_node(const Node& node) {
     ValueIds inputs;
@@ -51,43 +57,59 @@ class Side {
 
 }  // namespace
 
-Stage::Stage(Graph whole) : graph(std::move(whole)) {
-  std::vector<bool> decides_shape(graph.values.size());
-  for (const Node& node : graph.nodes) {
+Stage::Stage(GraphPtr whole) : graph(std::move(whole)) {
+  std::vector<bool> decides_shape(graph->values.size());
+  for (const Node& node : graph->nodes) {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (node.inputs[i] != kNoValue && node.op.is_shape_operand(i)) decides_shape[node.inputs[i]] = true;
     }
   }
-  for (const Port& port : graph.inputs) pinned.push_back(decides_shape[port.value]);
+  for (const Port& port : graph->inputs) pinned.push_back(decides_shape[port.value]);
 }
 
 Cut cut_at_unknown_shapes(Graph graph) {
   const auto is_known = [&](const Node& node) { return has_known_shapes(graph, node); };
-  if (std::all_of(graph.nodes.begin(), graph.nodes.end(), is_known)) return {std::move(graph), nullptr};
+  const auto first_unknown = std::ranges::find_if_not(graph.nodes, is_known);
+  if (first_unknown == graph.nodes.end()) return {std::move(graph)};
 
   Side known(graph);
   Side rest(graph);
+  std::map<ValueId, int> output_indices;
   const auto hand_over = [&](ValueId id) {
-    if (rest.has(id)) return;
-    known.builder.output(graph[id].name, known.copy_of(id));
-    rest.add_input(graph[id].name, id);
+    const auto [entry, is_new] = output_indices.emplace(id, std::ssize(output_indices));
+    if (is_new) {
+      known.builder.output(graph[id].name, known.copy_of(id));
+      rest.add_input(graph[id].name, id);
+    }
+    return entry->second;
   };
 
+  std::shared_ptr<Interlude> interlude;
   for (const Port& port : graph.inputs) known.add_input(port.name, port.value);
   for (const Node& node : graph.nodes) {
-    if (is_known(node) &&
-        std::all_of(node.inputs.begin(), node.inputs.end(), [&](ValueId id) { return known.has(id); })) {
+    if (is_known(node) && std::ranges::all_of(node.inputs, [&](ValueId id) { return known.has(id); })) {
       known.add_node(node);
+    } else if (&node == &*first_unknown && node.op.is_dynamic()) {
+      interlude = std::make_shared<Interlude>(
+          Interlude{.op = node.op, .origin = node.origin, .name = graph[node.output()].name});
+      for (const ValueId id : node.outputs) {
+        interlude->results.push_back(graph[id].type);
+        rest.add_input(graph[id].name, id);
+      }
+      for (const ValueId id : node.inputs) interlude->operands.push_back(id == kNoValue ? -1 : hand_over(id));
     } else {
-      for (const ValueId id : node.inputs) hand_over(id);
+      for (const ValueId id : node.inputs) {
+        if (!rest.has(id)) hand_over(id);
+      }
       rest.add_node(node);
     }
   }
   for (const Port& port : graph.outputs) {
-    hand_over(port.value);
+    if (!rest.has(port.value)) hand_over(port.value);
     rest.builder.output(port.name, rest.copy_of(port.value));
   }
-  return {std::move(known.builder).finish(), std::make_shared<Stage>(std::move(rest.builder).finish())};
+  return {std::move(known.builder).finish(), interlude,
+          std::make_shared<Stage>(std::make_shared<Graph>(std::move(rest.builder).finish()))};
 }
 
 }  // namespace tercel::plan

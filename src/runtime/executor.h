@@ -2,6 +2,7 @@
 
 #include <array>
 #include <list>
+#include <map>
 #include <memory>
 #include <span>
 #include <vector>
@@ -12,44 +13,47 @@
 
 namespace tercel::runtime {
 
-// What all sessions of a model share.
-struct PreparedModel {
-  std::shared_ptr<const plan::Stage> stage;  // The optimised graph, for any shapes.
-  mutable WeightCache weights;
-
-  explicit PreparedModel(const ir::Graph& graph);
-};
-
-// Runs a model on inputs of any shapes. It keeps the programs for those that it has seen last.
+// Runs optimised graphs on inputs of any shapes. It keeps the programs for those that it has seen last.
 class Executor {
  public:
-  Executor(const PreparedModel& model, int threads) : model_(model), machine_(threads) {}
+  Executor(WeightCache& weights, int threads) : weights_(weights), machine_(threads) {}
 
-  // The inputs must fit the graph's. The results stay until the next run, which reuses those that nobody else holds.
-  const std::vector<Tensor>& run(std::span<const Tensor> inputs, Profile* profile = nullptr);
+  // The inputs must fit the graph's. The results stay until its next run, which reuses those that nobody else holds.
+  const std::vector<Tensor>& run(const ir::GraphPtr& graph, std::span<const Tensor> inputs, Profile* profile = nullptr);
 
  private:
+  using StagePtr = std::shared_ptr<const plan::Stage>;
+
   // One stage, specialised to one set of inputs.
   struct Plan {
-    std::shared_ptr<const plan::Stage> stage;
+    StagePtr stage;
     std::vector<ir::Value> inputs;
     std::unique_ptr<Program> program;
-    std::shared_ptr<const plan::Stage> rest;
+    StagePtr rest;
+    std::shared_ptr<const plan::Interlude> interlude;
 
     bool suits(const plan::Stage& other_stage, std::span<const Tensor> tensors) const;
   };
+
   // Two tensors for each result of a stage: the caller may still hold the last run's.
   using Spares = std::vector<std::array<Tensor, 2>>;
 
-  Plan& plan_for(const std::shared_ptr<const plan::Stage>& stage, std::span<const Tensor> inputs);
-  void make_results(const ir::Graph& graph, Spares& spares);
+  // What one graph needs from run to run.
+  struct Frame {
+    StagePtr first_stage;
+    std::vector<Spares> spares;  // For each stage.
+    std::vector<Tensor> operands;
+    std::vector<Tensor> results;
+  };
 
-  const PreparedModel& model_;
+  void run_stages(Frame& frame, Profile* profile);
+  void run_interlude(const plan::Interlude& interlude, Frame& frame, Profile* profile);
+  const Plan& plan_for(const StagePtr& stage, std::span<const Tensor> inputs);
+
+  WeightCache& weights_;
   Machine machine_;
   std::list<Plan> plans_;  // The most recently used first.
-  std::vector<Spares> spares_;
-  std::vector<Tensor> operands_;
-  std::vector<Tensor> results_;
+  std::map<const ir::Graph*, Frame> frames_;
 };
 
 }  // namespace tercel::runtime

@@ -37,9 +37,13 @@ void Program::bind(const plan::Group& group) {
 void Program::bind_output(int index) {
   memory_.next_group();
   const ir::ValueId id = graph_.outputs[index].value;
+  const auto input = std::ranges::find(graph_.inputs, id, &ir::Port::value);
+  inputs_behind_outputs_.push_back(input != graph_.inputs.end() ? static_cast<int>(input - graph_.inputs.begin()) : -1);
   if (memory_.move_to_output(id, index)) return;
-  const auto copy = [from = memory_.slot_of(id), to = memory_.output_slot(index), bytes = graph_[id].type.byte_size()](
-                        const Task& task) { std::memcpy(task.at(to), task.at(from), bytes); };
+  const auto copy = [from = memory_.slot_of(id), to = memory_.output_slot(index),
+                     bytes = graph_[id].type.byte_size()](const Task& task) {
+    if (task.at(to) != task.at(from)) std::memcpy(task.at(to), task.at(from), bytes);
+  };
   steps_.push_back({.kernel = "copy", .run = copy});
   sources_.push_back({nullptr, id, false});
 }

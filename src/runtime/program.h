@@ -32,6 +32,8 @@ class Program {
 
   const ir::Graph& graph() const { return graph_; }
   int64_t arena_bytes() const { return memory_.arena_bytes(); }
+  // The index of the input that an output is, or -1. A run may be given the same tensor for both.
+  int input_behind_output(size_t index) const { return inputs_behind_outputs_[index]; }
 
   // Needed once before a run.
   void pack_weights(WeightCache& cache, Workers& workers) { memory_.pack_weights(cache, workers); }
@@ -56,6 +58,7 @@ class Program {
   MemoryMap memory_;
   std::vector<Step> steps_;
   std::vector<Source> sources_;
+  std::vector<int> inputs_behind_outputs_;
   int64_t scratch_bytes_ = 0;
 };
 

@@ -42,7 +42,7 @@ int64_t count_classes(const Model& model, const Options& options) {
 
 // Whether the last step squeezes the scores, which then need not add up to 1: each may stand alone, or be rounded.
 bool ends_in_probabilities(const Model& model) {
-  const ir::Graph& graph = model_file(model).graph;
+  const ir::Graph& graph = model_file(model).main.graph;
   const ir::Uses uses(graph);
   const ir::Node* const last = uses.producer(origin_of(uses, graph.outputs[0].value));
   if (last == nullptr) return false;

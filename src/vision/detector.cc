@@ -20,7 +20,7 @@ float to_pixels(float fraction, int64_t side) {
 Detector::Tail Detector::find_tail(const Model& model) {
   constexpr std::string_view kKind = "an object detector";
   expect_image_input(model, kKind);
-  const ir::Graph& graph = model_file(model).graph;
+  const ir::Graph& graph = model_file(model).main.graph;
   const ir::Uses uses(graph);
   for (const ir::Node& node : graph.nodes) {
     const auto* const op = node.op.as<ir::DetectBoxes>();

@@ -132,9 +132,9 @@ bool looks_like_model(std::span<const std::byte> bytes) {
   return bytes.size() >= 2 && bytes[0] == kVersionKey && bytes[1] != std::byte{0} && bytes[1] < kVersionLimit;
 }
 
-ModelFile read(const Bytes& bytes) {
+ModelFile read(const Bytes& bytes, const ReadOptions& /*options*/) {
   const proto::Model model = proto::parse_model({reinterpret_cast<const char*>(bytes.data.data()), bytes.data.size()});
-  ModelFile file{.format = "onnx", .graph = GraphReader(bytes, model).read(model.graph)};
+  ModelFile file{.format = "onnx", .main = {.graph = GraphReader(bytes, model).read(model.graph)}};
   for (const proto::Node& node : model.graph.nodes) ++file.operator_counts[node.operator_name()];
   return file;
 }

@@ -94,9 +94,9 @@ bool looks_like_model(std::span<const std::byte> bytes) {
   return bytes.size() >= kHeaderSize && schema::ModelBufferHasIdentifier(bytes.data());
 }
 
-ModelFile read(const Bytes& bytes) {
+ModelFile read(const Bytes& bytes, const ReadOptions& /*options*/) {
   const File file(bytes);
-  ModelFile model{.format = "tflite", .graph = SubgraphReader(file, file.main_subgraph()).read()};
+  ModelFile model{.format = "tflite", .main = {.graph = SubgraphReader(file, file.main_subgraph()).read()}};
   for (const schema::Operator* op : items(file.main_subgraph().operators())) {
     ++model.operator_counts[file.kind_of(*op).name()];
   }

@@ -10,11 +10,17 @@ namespace {
 
 using enum BinaryKind;
 
-constexpr std::array kNames = {"add", "sub",   "mul",   "div",  "floor_div",  "mod", "floor_mod", "pow", "max",
-                               "min", "prelu", "equal", "less", "less_equal", "and", "or",        "xor"};
+constexpr std::array kNames = {"add",   "sub",  "mul",        "div",   "floor_div", "mod",        "floor_mod",
+                               "pow",   "max",  "min",        "prelu", "atan2",     "shift_left", "shift_right",
+                               "equal", "less", "less_equal", "and",   "or",        "xor"};
 static_assert(kNames.size() == static_cast<size_t>(kXor) + 1);
 
 bool is_comparison(BinaryKind kind) { return kind >= kEqual && kind <= kLessEqual; }
+
+bool is_defined(BinaryKind kind, DType dtype) {
+  if (is_float(dtype)) return kind <= kAtan2 || is_comparison(kind);
+  return is_integer(dtype) ? kind != kAtan2 : dtype == DType::kBool && kind >= kEqual;
+}
 
 // Calls `body` with the function of `kind`.
 template <std::floating_point T, class Body>
@@ -32,6 +38,7 @@ void with_function(BinaryKind kind, Body&& body) {
         return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
       });
     case kPow: return body([](T a, T b) { return std::pow(a, b); });
+    case kAtan2: return body([](T a, T b) { return std::atan2(a, b); });
     case kMax: return body([](T a, T b) { return std::isnan(b) ? b : std::max(a, b); });
     case kMin: return body([](T a, T b) { return std::isnan(b) ? b : std::min(a, b); });
     default: return body([](T a, T b) { return a < 0 ? a * b : a; });
@@ -69,6 +76,13 @@ T power(T base, T exponent) {
   return static_cast<T>(result);
 }
 
+template <std::integral T>
+T shift(BinaryKind kind, T a, T distance) {
+  if (is_negative(distance)) fail(ErrorKind::kInvalidInput, "a shift by ", distance, " bits");
+  if (distance >= 64) return kind == kShiftRight && is_negative(a) ? static_cast<T>(-1) : 0;
+  return kind == kShiftLeft ? static_cast<T>(static_cast<uint64_t>(a) << distance) : a >> distance;
+}
+
 template <std::integral T, class Body>
 void with_function(BinaryKind kind, Body&& body) {
   body([kind](T a, T b) {
@@ -81,6 +95,8 @@ void with_function(BinaryKind kind, Body&& body) {
       case kMax: return std::max(a, b);
       case kMin: return std::min(a, b);
       case kPRelu: return is_negative(a) ? static_cast<T>(bits * b) : a;
+      case kShiftLeft:
+      case kShiftRight: return shift(kind, a, b);
       case kAnd: return a & b;
       case kOr: return a | b;
       case kXor: return a ^ b;
@@ -108,7 +124,7 @@ TensorType Binary::infer(const Operands& in) const {
   in.expect_at_most(2);
   in.expect_same_dtype(0, 2);
   const DType dtype = in[0].dtype();
-  if (kind >= kAnd ? is_float(dtype) : kind < kEqual && dtype == DType::kBool) unsupported(describe(), " of ", dtype);
+  if (!is_defined(kind, dtype)) unsupported(describe(), " of ", dtype);
   return {is_comparison(kind) ? DType::kBool : dtype, broadcast(in[0].dims(), in[1].dims())};
 }
 

@@ -11,7 +11,8 @@ using enum UnaryKind;
 
 constexpr std::array kNames = {
     "abs",      "neg",  "sign",      "clamp", "floor",      "ceil",         "round",      "reciprocal", "sqrt",
-    "rsqrt",    "exp",  "log",       "sin",   "cos",        "erf",          "tanh",       "sigmoid",    "silu",
+    "rsqrt",    "exp",  "log",       "sin",   "cos",        "tan",          "asin",       "acos",       "atan",
+    "sinh",     "cosh", "asinh",     "acosh", "atanh",      "erf",          "tanh",       "sigmoid",    "silu",
     "softplus", "gelu", "gelu_tanh", "elu",   "leaky_relu", "hard_sigmoid", "hard_swish", "not"};
 static_assert(kNames.size() == static_cast<size_t>(kNot) + 1);
 
@@ -38,6 +39,15 @@ T apply(UnaryKind kind, T x, T alpha, T beta) {
     case kLog: return std::log(x);
     case kSin: return std::sin(x);
     case kCos: return std::cos(x);
+    case kTan: return std::tan(x);
+    case kAsin: return std::asin(x);
+    case kAcos: return std::acos(x);
+    case kAtan: return std::atan(x);
+    case kSinh: return std::sinh(x);
+    case kCosh: return std::cosh(x);
+    case kAsinh: return std::asinh(x);
+    case kAcosh: return std::acosh(x);
+    case kAtanh: return std::atanh(x);
     case kErf: return std::erf(x);
     case kTanh: return std::tanh(x);
     case kSigmoid: return 1 / (1 + std::exp(-x));

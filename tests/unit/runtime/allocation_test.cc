@@ -5,9 +5,8 @@
 #include <new>
 
 #include "ir/compose.h"
-#include "runtime/executor.h"
 #include "tercel/tercel.h"
-#include "unit/support/random.h"
+#include "unit/runtime/runner.h"
 
 namespace {
 
@@ -76,10 +75,10 @@ TEST(WarmRun, OfEveryKindOfStepAllocatesNothing) {
   x = unary(b, UnaryKind::kSin, cast(b, b.add(Gather{1}, {x, b.integers({3, 1})}), DType::kFloat64));
   b.output("y", reduce(b, Reduce::Kind::kProduct, x, std::vector<int64_t>{1, 3}, false));
 
-  const runtime::PreparedModel model(b.graph());
+  Prepared model{b.graph()};
   const std::vector inputs{random.tensor(DType::kFloat32, {1, 8, 24, 24})};
   for (const int threads : {1, 2}) {
-    runtime::Executor executor(model, threads);
+    Runner executor(model, threads);
     expect_warm_runs_to_allocate_nothing([&] { executor.run(inputs); });
   }
 }

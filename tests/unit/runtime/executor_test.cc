@@ -1,28 +1,14 @@
-#include "runtime/executor.h"
-
 #include <gmock/gmock.h>
 
 #include "base/check.h"
 #include "base/tensor_access.h"
 #include "ir/compose.h"
-#include "ir/interpreter.h"
-#include "unit/support/random.h"
+#include "unit/runtime/runner.h"
 
 namespace tercel::test {
 namespace {
 
 using namespace ir;
-using runtime::Executor;
-using runtime::PreparedModel;
-
-::testing::AssertionResult agrees(Executor& executor, const Graph& graph, const std::vector<Tensor>& inputs) {
-  const std::vector<Tensor> expected = interpret(graph, inputs);
-  const std::vector<Tensor>& actual = executor.run(inputs);
-  for (size_t i = 0; i < expected.size(); ++i) {
-    if (auto close = is_close(actual.at(i), expected[i], 1e-5); !close) return close << " in output " << i;
-  }
-  return ::testing::AssertionSuccess();
-}
 
 Graph open_convolution(Random& random) {
   Builder b;
@@ -36,22 +22,22 @@ Graph open_convolution(Random& random) {
 TEST(Executor, PacksOnceForAllShapesAndSessions) {
   Random random(1);
   const Graph graph = open_convolution(random);
-  const PreparedModel model(graph);
-  Executor first(model, 1);
-  Executor second(model, 2);
+  Prepared model{graph};
+  Runner first(model, 1);
+  Runner second(model, 2);
   // More shapes than a session keeps plans for, twice over.
-  for (int64_t i = 0; i < 160; ++i) {
-    const Tensor x = random.tensor(DType::kFloat32, {i % 2 + 1, i % 80 / 2 + 1, 3, 8});
-    ASSERT_TRUE(agrees(first, graph, {x}));
-    ASSERT_TRUE(agrees(second, graph, {x}));
+  for (int64_t i = 0; i < 600; ++i) {
+    const Tensor x = random.tensor(DType::kFloat32, {i % 2 + 1, i % 300 / 20 + 1, i % 20 / 2 + 1, 8});
+    ASSERT_TRUE(first.agrees({x}));
+    ASSERT_TRUE(second.agrees({x}));
   }
   EXPECT_EQ(model.weights.packings(), 1);
 }
 
 TEST(Executor, NeverOverwritesAResultThatIsHeld) {
   Random random(2);
-  const PreparedModel model(open_convolution(random));
-  Executor executor(model, 1);
+  Prepared model{open_convolution(random)};
+  Runner executor(model, 1);
   std::vector<std::pair<Tensor, Tensor>> held;
   for (int i = 0; i < 5; ++i) {
     const Tensor result = executor.run(std::vector{random.tensor(DType::kFloat32, {1, 4, 4, 8})})[0];
@@ -63,8 +49,8 @@ TEST(Executor, NeverOverwritesAResultThatIsHeld) {
 TEST(Executor, TakesItsOwnResultsAsInputs) {
   Random random(3);
   const Graph graph = open_convolution(random);
-  const PreparedModel model(graph);
-  Executor executor(model, 1);
+  Prepared model{graph};
+  Runner executor(model, 1);
   const std::vector<Tensor>& results = executor.run(std::vector{random.tensor(DType::kFloat32, {1, 4, 4, 8})});
   for (int i = 0; i < 4; ++i) {
     const Tensor expected = interpret(graph, results)[0];
@@ -81,9 +67,9 @@ TEST(Executor, GivesEveryKindOfOutput) {
        {x, slice(b, y, 0, 1, 2), reshape(b, y, {120}), y, y, slice(b, y, 0, 0, 0), b.integers({1, 2})}) {
     b.output("", value);
   }
-  const PreparedModel model(b.graph());
-  Executor executor(model, 1);
-  for (int i = 0; i < 3; ++i) EXPECT_TRUE(agrees(executor, b.graph(), {random.tensor(DType::kFloat32, {4, 30})}));
+  Prepared model{b.graph()};
+  Runner executor(model, 1);
+  for (int i = 0; i < 3; ++i) EXPECT_TRUE(executor.agrees({random.tensor(DType::kFloat32, {4, 30})}));
 }
 
 TEST(Executor, FollowsShapesThatDependOnData) {
@@ -95,9 +81,9 @@ TEST(Executor, FollowsShapesThatDependOnData) {
     return b.add(Slice{}, {from, b.integers({0}), end, b.integers({0})});
   };
   b.output("y", up_to_greatest(unary(b, UnaryKind::kNeg, up_to_greatest(x))));
-  const PreparedModel model(b.graph());
-  Executor executor(model, 1);
-  for (int i = 0; i < 100; ++i) ASSERT_TRUE(agrees(executor, b.graph(), {random.tensor(DType::kFloat32, {100})}));
+  Prepared model{b.graph()};
+  Runner executor(model, 1);
+  for (int i = 0; i < 100; ++i) ASSERT_TRUE(executor.agrees({random.tensor(DType::kFloat32, {100})}));
 }
 
 TEST(Executor, NamesTheOperatorThatFailsAndStaysUsable) {
@@ -106,11 +92,11 @@ TEST(Executor, NamesTheOperatorThatFailsAndStaysUsable) {
   const ValueId index = b.input("index", {DType::kInt64, {1}});
   b.set_origin("Lookup 'words'");
   b.output("y", b.add(Gather{}, {b.constant(random.tensor(DType::kFloat32, {5, 3})), index}));
-  const PreparedModel model(b.graph());
-  Executor executor(model, 2);
+  Prepared model{b.graph()};
+  Runner executor(model, 2);
   EXPECT_THAT([&] { executor.run(std::vector{Tensor::of<int64_t>({1}, {5})}); },
               ::testing::ThrowsMessage<Error>(::testing::StartsWith("Lookup 'words': ")));
-  EXPECT_TRUE(agrees(executor, b.graph(), {Tensor::of<int64_t>({1}, {4})}));
+  EXPECT_TRUE(executor.agrees({Tensor::of<int64_t>({1}, {4})}));
 }
 
 }  // namespace

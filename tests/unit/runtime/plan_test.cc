@@ -80,7 +80,7 @@ TEST(Stages, KeepWhatIsKnownInTheFirst) {
   const plan::Cut cut = plan::cut_at_unknown_shapes(std::move(b).finish());
   EXPECT_EQ(cut.known.nodes.size(), 2);
   ASSERT_NE(cut.rest, nullptr);
-  EXPECT_EQ(cut.rest->graph.nodes.size(), 2);
+  EXPECT_EQ(cut.rest->graph->nodes.size(), 2);
   EXPECT_THAT(cut.rest->pinned, ElementsAre(false, true, false));
 }
 

@@ -1,0 +1,89 @@
+#include "passes/subgraphs.h"
+
+#include <algorithm>
+
+#include "ir/ops/control.h"
+
+namespace tercel::passes {
+namespace {
+
+ValueIds add_or_inline(Rewriter& r, const ir::Op& op, const ValueIds& inputs);
+
+ValueIds inline_graph(Rewriter& r, const ir::Graph& graph, std::span<const ValueId> inputs) {
+  ValueIds copies(graph.values.size(), kNoValue);
+  const auto copy_of = [&](ValueId id) {
+    if (id != kNoValue && copies[id] == kNoValue) copies[id] = r.constant(graph[id].constant);
+    return id == kNoValue ? kNoValue : copies[id];
+  };
+  for (size_t i = 0; i < graph.inputs.size(); ++i) copies[graph.inputs[i].value] = inputs[i];
+  for (const Node& node : graph.nodes) {
+    ValueIds operands = node.inputs;
+    for (ValueId& id : operands) id = copy_of(id);
+    r.set_origin(node.origin);
+    const ValueIds results = in_context(node.origin, [&] { return add_or_inline(r, node.op, operands); });
+    for (size_t i = 0; i < results.size(); ++i) copies[node.outputs[i]] = results[i];
+  }
+  ValueIds outputs;
+  for (const ir::Port& port : graph.outputs) outputs.push_back(copy_of(port.value));
+  return outputs;
+}
+
+ValueIds add_or_inline(Rewriter& r, const ir::Op& op, const ValueIds& inputs) {
+  const auto* const choice = op.as<ir::If>();
+  if (choice == nullptr || !r[inputs[0]].scalar()) return r.add_node(op, inputs);
+  const bool condition = r[inputs[0]].scalar() != 0.0;
+  return inline_graph(r, *choice->branch(condition), std::span(inputs).subspan(choice->first_operand(condition)));
+}
+
+// `constant_for(input)` may give null.
+template <class ConstantFor>
+ir::GraphPtr optimized(const ir::GraphPtr& graph, const OptimizeGraph& optimize, const ConstantFor& constant_for) {
+  std::vector<Value> inputs;
+  for (size_t i = 0; i < graph->inputs.size(); ++i) {
+    inputs.push_back({.type = (*graph)[graph->inputs[i].value].type, .constant = constant_for(i)});
+  }
+  try {
+    return std::make_shared<ir::Graph>(optimize(*graph, inputs));
+  } catch (const Error&) {
+    return graph;  // It may never run. If it does, it fails then.
+  }
+}
+
+ir::Op with_optimized_subgraphs(const ir::Graph& graph, const Node& node, const OptimizeGraph& optimize) {
+  if (const auto* const choice = node.op.as<ir::If>()) {
+    const auto branch = [&](bool condition) {
+      return optimized(choice->branch(condition), optimize,
+                       [&](size_t i) { return graph[node.inputs[choice->first_operand(condition) + i]].constant; });
+    };
+    return ir::If{branch(true), branch(false)};
+  }
+  const auto* const loop = node.op.as<ir::Loop>();
+  if (loop == nullptr) return node.op;
+  const ir::Graph& body = *loop->body;
+  const auto constant_for = [&](size_t i) {
+    const bool changes = i == 0 || (i <= loop->carried && body.outputs[i].value != body.inputs[i].value);
+    return changes ? nullptr : graph[node.inputs[i + 1]].constant;
+  };
+  return ir::Loop{optimized(loop->body, optimize, constant_for), loop->carried};
+}
+
+}  // namespace
+
+std::optional<ValueIds> inline_known_branch(Rewriter& r, const Node& old_node) {
+  if (!old_node.op.is<ir::If>() || !r[r.mapped(old_node.inputs[0])].scalar()) return std::nullopt;
+  ValueIds inputs = old_node.inputs;
+  for (ValueId& id : inputs) id = r.mapped(id);
+  return add_or_inline(r, old_node.op, inputs);
+}
+
+std::optional<ir::Graph> optimize_subgraphs(const ir::Graph& graph, const OptimizeGraph& optimize) {
+  if (std::ranges::none_of(graph.nodes, [](const Node& node) { return node.op.is<ir::If, ir::Loop>(); }))
+    return std::nullopt;
+  Rewriter r(graph);
+  r.for_each_node([&](const Node& node) {
+    return r.copy({with_optimized_subgraphs(graph, node, optimize), node.inputs});
+  });
+  return std::move(r).finish();
+}
+
+}  // namespace tercel::passes
