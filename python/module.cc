@@ -151,7 +151,8 @@ void bind_session(nb::module_& module) {
       .def("run", &ArraySession::run, nb::arg().none(),
            nb::sig("def run(self, inputs: dict | list, /) -> dict[str, numpy.ndarray]"),
            "Run the model on a dict of arrays by name, or a list of them in the model's order.\n\n"
-           "Returns {name: array} in the model's order. Calls from several threads take turns.");
+           "Returns {name: array} in the model's order. Calls from several threads take turns.")
+      .def("reset", &ArraySession::reset, "Give the model's variables and recurrent state their first values again.");
 }
 
 }  // namespace

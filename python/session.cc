@@ -88,4 +88,10 @@ nb::dict ArraySession::run(nb::handle inputs) {
   return outputs;
 }
 
+void ArraySession::reset() {
+  const nb::gil_scoped_release released;
+  const std::scoped_lock lock(mutex_);
+  session_.reset();
+}
+
 }  // namespace tercel::python

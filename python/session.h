@@ -17,6 +17,7 @@ class ArraySession {
 
   // Takes a mapping from names to arrays, or a list or tuple of arrays in the model's order.
   nb::dict run(nb::handle inputs);
+  void reset();
 
  private:
   std::vector<nb::object> arrays_by_name(const nb::dict& inputs) const;

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tercel
-from support.tflite_models import Model, fed, floats, integers, pack, schema, single, table, variable, weights
+from support.tflite_models import Model, fed, floats, integers, pack, schema, single, table, weights
 
 
 def refusal(file):
@@ -57,7 +57,6 @@ def test_version_from_the_future():
     [
         (fed(integers(2, dtype=np.int8), scale=0.5, zero_point=3), "quantized"),
         (fed(floats(2), sparsity=table("SparsityParameters")), "sparse"),
-        (variable(np.float32, (2,)), "variable"),
         (fed(np.complex64([1j])), "COMPLEX64"),
     ],
 )

@@ -18,4 +18,5 @@ target_sources(tercel_formats PRIVATE
   encodings.cc ops/hybrid.cc ops/product.cc
   ops/quantized_arithmetic.cc ops/quantized_functions.cc ops/quantized_reduce.cc
   ops/elementwise.cc ops/linear.cc ops/movement.cc ops/reduce.cc ops/shape.cc ops/slice.cc ops/spatial.cc)
+target_sources(tercel_formats PRIVATE state.cc subgraph.cc)
 target_sources(tercel_formats PRIVATE metadata.cc ops/detection.cc)

@@ -77,6 +77,21 @@ Affine Context::output_affine(size_t index) const {
   return tensors_.affine(op_.outputs()->Get(index));
 }
 
+Quantization Context::intermediate_quantization(size_t index) const {
+  const int32_t tensor = index < intermediate_count() ? op_.intermediates()->Get(index) : kAbsent;
+  // Converters declare some of them as floats, whose scales count nowhere else.
+  return tensor != kAbsent ? read_quantization(tensors_[tensor], DType::kInt32) : Quantization();
+}
+
+ir::ValueId Context::run_counter() {
+  Variables& variables = scope.reading.variables;
+  const size_t counter = variables.find(text("runs of ", reinterpret_cast<uintptr_t>(&op_)));
+  if (!variables[counter].initial) variables.declare(counter, Tensor::of<int64_t>({}, {0}));
+  const ir::ValueId count = scope.state.read(counter);
+  scope.state.write(counter, ir::binary_scalar(b, BinaryKind::kAdd, count, 1));
+  return count;
+}
+
 ir::ValueId Context::activate(schema::Activation activation, ir::ValueId x) {
   switch (activation) {
     using enum schema::Activation;

@@ -12,10 +12,13 @@ namespace tercel::formats::tflite {
 // One operator of the file, as its lowering sees it.
 class Context {
  public:
-  Context(const File& file, const schema::Operator& op, Tensors& tensors, ir::Builder& builder)
-      : b(builder), file_(file), op_(op), tensors_(tensors) {}
+  Context(const Scope& into, const schema::Operator& op, Tensors& tensors)
+      : b(into.b), scope(into), file_(into.reading.file), op_(op), tensors_(tensors) {}
 
   ir::Builder& b;
+  const Scope scope;
+
+  const schema::Operator& op() const { return op_; }
 
   size_t input_count() const { return items(op_.inputs()).size(); }
   size_t output_count() const { return items(op_.outputs()).size(); }
@@ -29,6 +32,11 @@ class Context {
   ir::ValueId input_of_rank(size_t index, int rank);
   // A list of sizes or positions, as int64.
   ir::ValueId list_input(size_t index);
+
+  // Sets the value that a variable input has from here on, and in the next run. Throws if it is not a variable.
+  void update_variable(size_t index, ir::ValueId value) { tensors_.update_variable(input_index(index), value); }
+  // An int64 scalar that counts how often this operator has run since the state was reset.
+  ir::ValueId run_counter();
 
   // The contents of an input that decides the result's rank or the order of its axes. The operator is refused unless
   // they are known before a run; `what` names them for that.
@@ -57,6 +65,9 @@ class Context {
   // For weights, which may have a scale for each channel.
   Quantization input_quantization(size_t index) const { return tensors_.quantization(input_index(index)); }
   Quantization output_quantization() const { return tensors_.quantization(op_.outputs()->Get(0)); }
+  size_t intermediate_count() const { return items(op_.intermediates()).size(); }
+  // Empty if the intermediate is absent or has none.
+  Quantization intermediate_quantization(size_t index) const;
   // The integers of the first output that a fused activation leaves possible.
   IntegerRange activation_range(schema::Activation activation) const {
     return tflite::activation_range(activation, output_dtype(), output_affine());

@@ -83,6 +83,10 @@ void File::check_subgraph(const schema::Subgraph& subgraph, uint64_t& allowance)
       if (index != kAbsent) check_operand(index);
     }
     for (const int32_t index : items(op->outputs())) check_operand(index);
+    spend(sizeof(int32_t) * items(op->intermediates()).size());
+    for (const int32_t index : items(op->intermediates())) {
+      if (index != kAbsent) check_operand(index);
+    }
   }
 }
 

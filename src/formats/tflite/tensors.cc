@@ -1,6 +1,7 @@
 #include "formats/tflite/tensors.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/check.h"
 #include "formats/tflite/encodings.h"
@@ -61,19 +62,20 @@ std::optional<std::string> Tensors::obstacle(int32_t index) const {
   if (tensor.sparsity() != nullptr && is_int4) return "sparse INT4";
   if (tensor.sparsity() != nullptr && computed_[index]) return "sparse";
   if (is_int4 && computed_[index]) return "INT4";
-  if (tensor.is_variable()) return "variable";
   if (tensor.external_buffer() != 0) return "external";
   if (!find_dtype(tensor.type())) return to_text(tensor.type());
   return std::nullopt;
 }
 
-Tensors::Tensors(const File& file, const schema::Subgraph& subgraph, ir::Builder& builder)
-    : file_(file),
+Tensors::Tensors(const Scope& scope, const schema::Subgraph& subgraph)
+    : scope_(scope),
+      file_(scope.reading.file),
       tensors_(items(subgraph.tensors())),
-      builder_(builder),
+      builder_(scope.b),
       values_(tensors_.size(), ir::kNoValue),
+      is_input_(tensors_.size()),
       computed_(tensors_.size()) {
-  for (const int32_t index : items(subgraph.inputs())) computed_[index] = true;
+  for (const int32_t index : items(subgraph.inputs())) is_input_[index] = computed_[index] = true;
   for (const schema::Operator* op : items(subgraph.operators())) {
     for (const int32_t index : items(op->outputs())) computed_[index] = true;
   }
@@ -90,21 +92,55 @@ ir::TensorType Tensors::declared_type(int32_t index) const {
           read_dims(items(has_signature ? tensor.shape_signature() : tensor.shape()), has_signature)};
 }
 
+ir::TensorType Tensors::stored_type(int32_t index) const {
+  ir::TensorType type{to_dtype((*this)[index].type()), read_dims(items((*this)[index].shape()), false)};
+  ir::check_type(type);
+  return type;
+}
+
+ir::Constant::Ptr Tensors::constant(int32_t index) {
+  const schema::Tensor& tensor = (*this)[index];
+  if (const auto kind = obstacle(index)) unsupported(*kind, " constants are not supported");
+  const ir::TensorType type = stored_type(index);
+  ir::Constant::Ptr& shared = scope_.reading.constants[{tensor.buffer(), tensor.sparsity(), tensor.type(), text(type)}];
+  if (shared) return shared;
+  const Bytes contents = file_.contents_of(tensor);
+  if (tensor.sparsity() != nullptr)
+    return shared = ir::Constant::stored(densify(type, *tensor.sparsity(), contents.data));
+  require(!contents.data.empty() || type.size() == 0, "it is read before anything gives it a value");
+  return shared = tensor.type() == schema::TensorType::INT4
+                      ? ir::Constant::stored(unpack_int4(type.shape(), contents.data))
+                      : ir::Constant::stored(type, contents);
+}
+
+size_t Tensors::variable(int32_t index) {
+  Variables& variables = scope_.reading.variables;
+  const size_t found = variables.find(text("tensor ", index, " of ", reinterpret_cast<uintptr_t>(&tensors_)));
+  if (variables[found].initial) return found;
+
+  const auto is_set = [](std::byte byte) { return byte != std::byte{0}; };
+  if (std::ranges::any_of(file_.contents_of((*this)[index]).data, is_set)) unsupported("a variable that has contents");
+  const ir::TensorType type = in_context(describe(index), [&] { return stored_type(index); });
+  // TFLite resets int8 to the zero point, and all other types to zero.
+  const Quantization all = quantization(index);
+  const int fill = type.dtype == DType::kInt8 && all.zero_points.size() == 1 ? static_cast<int>(all.zero_points[0]) : 0;
+  Tensor initial(type.dtype, type.shape());
+  if (type.size() > 0) std::memset(initial.mutable_data(), fill, type.byte_size());
+  variables.declare(found, std::move(initial));
+  return found;
+}
+
 ir::ValueId Tensors::value(int32_t index) {
-  if (values_[index] != ir::kNoValue) return values_[index];
-  in_context(describe(index), [&] {
-    const schema::Tensor& tensor = (*this)[index];
-    if (const auto kind = obstacle(index)) unsupported(*kind, " constants are not supported");
-    const ir::TensorType type{to_dtype(tensor.type()), read_dims(items(tensor.shape()), false)};
-    const Bytes contents = file_.contents_of(tensor);
-    if (tensor.sparsity() != nullptr)
-      return define(index, builder_.constant(densify(type, *tensor.sparsity(), contents.data)));
-    require(!contents.data.empty() || type.size() == 0, "it is read before anything gives it a value");
-    define(index, tensor.type() == schema::TensorType::INT4
-                      ? builder_.constant(unpack_int4(type.shape(), contents.data))
-                      : builder_.constant(ir::Constant::stored(type, contents)));
-  });
+  if (is_state(index)) return scope_.state.read(variable(index));
+  if (values_[index] == ir::kNoValue)
+    in_context(describe(index), [&] { define(index, builder_.constant(constant(index))); });
   return values_[index];
+}
+
+void Tensors::update_variable(int32_t index, ir::ValueId value) {
+  require((*this)[index].is_variable(), describe(index), " holds state, but is not a variable");
+  if (is_state(index)) return scope_.state.write(variable(index), value);
+  values_[index] = value;
 }
 
 Quantization Tensors::quantization(int32_t index) const {
@@ -153,6 +189,7 @@ void Tensors::define_output(int32_t index) {
 }
 
 void Tensors::define_result(int32_t index, ir::ValueId value) {
+  if (is_state(index)) return update_variable(index, value);
   const DType declared = to_dtype((*this)[index].type());
   in_context(describe(index), [&] {
     require(file_.contents_of((*this)[index]).data.empty(), "it is both a constant and a result");

@@ -4,9 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "formats/tflite/file.h"
 #include "formats/tflite/quantization.h"
-#include "ir/builder.h"
+#include "formats/tflite/scope.h"
 
 namespace tercel::formats::tflite {
 
@@ -16,16 +15,18 @@ DType to_dtype(schema::TensorType type);
 // The value that each tensor of a subgraph has in the IR. Indices must come from the File, which has checked them.
 class Tensors {
  public:
-  Tensors(const File& file, const schema::Subgraph& subgraph, ir::Builder& builder);
+  Tensors(const Scope& scope, const schema::Subgraph& subgraph);
 
   const schema::Tensor& operator[](int32_t index) const { return *tensors_[index]; }
   std::string name(int32_t index) const { return std::string(view(tensors_[index]->name())); }
 
-  // What keeps Tercel from computing with the tensor, if anything: "variable", "external", "STRING".
+  // What keeps Tercel from computing with the tensor, if anything: "external", "STRING".
   std::optional<std::string> obstacle(int32_t index) const;
 
   // A constant joins the graph when it is first asked for. Throws if nothing has given the tensor a value.
   ir::ValueId value(int32_t index);
+  // Throws unless the tensor is a variable.
+  void update_variable(int32_t index, ir::ValueId value);
 
   // These throw, with the tensor's name, if its quantization is impossible.
   void check_quantization(int32_t index, bool is_result) const;
@@ -47,13 +48,20 @@ class Tensors {
  private:
   std::string describe(int32_t index) const;
   ir::TensorType declared_type(int32_t index) const;
+  ir::TensorType stored_type(int32_t index) const;
+  ir::Constant::Ptr constant(int32_t index);
+  // A variable that is an input of the subgraph is the caller's to keep.
+  bool is_state(int32_t index) const { return (*this)[index].is_variable() && !is_input_[index]; }
+  size_t variable(int32_t index);
   void define(int32_t index, ir::ValueId value);
   void publish_quantization(int32_t index, ir::ValueId port);
 
+  Scope scope_;
   const File& file_;
   const flatbuffers::Vector<flatbuffers::Offset<schema::Tensor>>& tensors_;
   ir::Builder& builder_;
   std::vector<ir::ValueId> values_;
+  std::vector<bool> is_input_;
   std::vector<bool> computed_;  // Whether it is an input or a result.
 };
 
