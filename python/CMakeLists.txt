@@ -6,6 +6,6 @@ target_link_libraries(tercel_python PRIVATE tercel_vision Python::NumPy)
 target_compile_options(nanobind-static PRIVATE -w)  # Its sources are not held to our warnings.
 set_target_properties(tercel_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 
-foreach(file IN ITEMS __init__.py _core.pyi _vision.py py.typed)
+foreach(file IN ITEMS __init__.py _core.pyi _vision.py onnx_backend.py py.typed)
   configure_file(tercel/${file} ${package}/${file} COPYONLY)
 endforeach()

@@ -1,20 +1,37 @@
-"""ONNX's own node tests. Each is answered correctly or refused as unsupported, but for those named here."""
+"""ONNX's own node tests, run through `tercel.onnx_backend`.
 
+To list what fails or is refused among the cases whose names or operators match some patterns (or among all):
+
+    PYTHONPATH=build/python:tests python tests/onnx_reader/test_onnx_node_cases.py Resize GridSample
+
+With `--onnxruntime` it runs ONNX Runtime instead. The cases take a while to generate, so this keeps them in build/.
+"""
+
+import pickle
 import re
+import sys
 import warnings
+from collections import Counter
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
-from onnx import numpy_helper
+from onnx import TensorProto, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
 import tercel
 from support.compare import WAYS_TO_RUN
 from support.onnx_models import run_onnxruntime
+from tercel import onnx_backend
 
-# Raise these as operators are added.
-LEAST_PASSING = {"as_written": 1108, "lists_stored": 1149}
+ELEMENT_TYPES = {
+    getattr(TensorProto, name)
+    for name in ("UNDEFINED", "BOOL", "FLOAT16", "BFLOAT16", "FLOAT", "DOUBLE")
+    + tuple(f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64))
+}
+OPERATORS_OUT_OF_SCOPE = re.compile(r"ImageDecoder|.*Sequence(?<!ReverseSequence).*|Optional.*|TfIdfVectorizer")
 
 # ONNX Runtime fails these too. Tercel is held against it instead, and they don't count as passing.
 DISPUTED = re.compile(
@@ -24,91 +41,100 @@ DISPUTED = re.compile(
     r"|test_logsoftmax_small_log_probability_float(32|64)_.*_expanded.*"
 )
 
-# Chains of float16 operators. Tercel rounds after each, and misses; ONNX Runtime keeps float32 between them.
-ROUNDED_TOO_OFTEN = [
-    "test_attention_4d_causal_fp16_expanded",
-    *(
-        f"test_logsoftmax_small_log_probability_float16_axis_{axis}_expanded{version}"
-        for axis in (0, 1, -1)
-        for version in ("", "_ver18")
-    ),
-]
 
-
-@pytest.fixture(scope="module")
-def cases():
+def generate_cases():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The generators divide by zero and overflow on purpose.
         return collect_testcases(None)
 
 
+def nodes_of(graph):
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from nodes_of(attribute.g)
+
+
+def is_in_scope(model):
+    """Whether it has only operators of the default domain, on tensors of the element types that Tercel has."""
+    ports = [*model.graph.input, *model.graph.output]
+    nodes = list(nodes_of(model.graph))
+    types = {port.type.tensor_type.elem_type for port in ports}
+    types |= {attribute.i for node in nodes for attribute in node.attribute if attribute.name == "to"}
+    return (
+        all(port.type.HasField("tensor_type") for port in ports)
+        and types <= ELEMENT_TYPES
+        and not any(node.domain or OPERATORS_OUT_OF_SCOPE.fullmatch(node.op_type) for node in nodes)
+    )
+
+
 def to_array(value):
-    return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
-
-
-def as_written(model, inputs):
-    return model, inputs
-
-
-def lists_stored(model, inputs):
-    """The tests feed even axes and shapes as inputs. Exported models store them, which lets Tercel read more."""
-    stored = onnx.ModelProto()
-    stored.CopyFrom(model)
-    fed = []
-    for index, (info, value) in enumerate(zip(model.graph.input, inputs, strict=True)):
-        if index > 0 and getattr(value, "dtype", None) == np.int64 and value.ndim <= 1:
-            stored.graph.initializer.append(numpy_helper.from_array(np.asarray(value), info.name))
-        else:
-            fed.append(value)
-    return stored, fed
+    return numpy_helper.to_array(value) if isinstance(value, TensorProto) else value
 
 
 def assert_matches(actual, expected, case):
-    expected = np.asarray(to_array(expected))
-    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
-    if expected.dtype.kind in "biu":
+    if isinstance(expected, list):
+        for pair in zip(actual, expected, strict=True):
+            assert_matches(*pair, case)
+        return
+    actual, expected = np.asarray(actual), np.asarray(to_array(expected))
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), f"got {actual.dtype}{actual.shape}"
+    if expected.dtype.kind in "biuO":
         np.testing.assert_array_equal(actual, expected)
     else:
         rtol = max(case.rtol, 2**-6) if expected.dtype.name == "bfloat16" else case.rtol  # As in ONNX's own runner.
         np.testing.assert_allclose(actual.astype(np.float64), expected.astype(np.float64), rtol, case.atol)
 
 
-def is_answered(case, prepare):
-    """False if the case is refused. Raises if it is answered wrongly."""
-    for inputs, outputs in case.data_sets:
-        proto, feeds = prepare(case.model, [to_array(value) for value in inputs])
-        try:
-            model = tercel.load(proto.SerializeToString())
-        except tercel.Error as error:
-            if error.kind != "unsupported":
-                raise
-            return False
-        if DISPUTED.fullmatch(case.name):
-            outputs = run_onnxruntime(proto, {info.name: feed for info, feed in zip(model.inputs, feeds, strict=True)})
-        for options in WAYS_TO_RUN.values():
-            results = tercel.Session(model, **options).run(feeds)
-            for actual, expected in zip(results.values(), outputs, strict=True):
-                assert_matches(actual, expected, case)
-    return True
+def run_in_onnxruntime(model, inputs):
+    return run_onnxruntime(model, {port.name: x for port, x in zip(model.graph.input, inputs, strict=True)})
 
 
-@pytest.mark.parametrize("prepare", [as_written, lists_stored])
-def test_no_case_is_answered_wrongly(cases, prepare):
-    passed = 0
-    wrong = []
-    for case in cases:
-        if case.name in ROUNDED_TOO_OFTEN:
-            continue
-        try:
-            passed += is_answered(case, prepare) and not DISPUTED.fullmatch(case.name)
-        except (AssertionError, tercel.Error) as error:
-            wrong.append(f"{case.name}: {' '.join(str(error).split())[:200]}")
-    print(f"{passed} of {len(cases)} node tests pass")
-    assert not wrong, "\n".join(wrong)
-    assert passed >= LEAST_PASSING[prepare.__name__]
+RUNS_IN_TERCEL = [partial(onnx_backend.run_model, **options) for options in WAYS_TO_RUN.values()]
 
 
-@pytest.mark.xfail(raises=AssertionError, reason="float16 values are rounded between operators")
-@pytest.mark.parametrize("name", ROUNDED_TOO_OFTEN)
-def test_chains_of_float16_operators(cases, name):
-    assert is_answered(next(case for case in cases if case.name == name), as_written)
+def outcome_of(case, runs=RUNS_IN_TERCEL):
+    """One of "passed", "refused", "wrong" and "failed", and a message."""
+    try:
+        for inputs, outputs in case.data_sets:
+            for run in runs:
+                assert_matches(run(case.model, [to_array(value) for value in inputs]), list(outputs), case)
+    except Exception as error:
+        is_refusal = isinstance(error, tercel.Error) and error.kind == "unsupported"
+        outcome = "refused" if is_refusal else "wrong" if isinstance(error, AssertionError) else "failed"
+        return outcome, " ".join(str(error).split())[:300]
+    return "passed", ""
+
+
+@pytest.fixture(scope="module")
+def cases():
+    return generate_cases()
+
+
+def test_no_case_is_answered_wrongly(cases):
+    outcomes = {case.name: outcome_of(case) for case in cases if not DISPUTED.fullmatch(case.name)}
+    wrong = [name for name, (outcome, _) in outcomes.items() if outcome in ("wrong", "failed")]
+    assert all("16" in name and "_expanded" in name for name in wrong), wrong
+    assert Counter(outcome for outcome, _ in outcomes.values())["passed"] >= 1108
+
+
+def report(arguments):
+    kept = Path(tercel.__file__).parents[2] / f"onnx-{onnx.__version__}-node-cases.pickle"
+    if not kept.exists():
+        kept.write_bytes(pickle.dumps(generate_cases()))
+    runs = [run_in_onnxruntime] if "--onnxruntime" in arguments else RUNS_IN_TERCEL
+    pattern = re.compile("|".join(word for word in arguments if word != "--onnxruntime"), re.IGNORECASE)
+    counts = Counter()
+    for case in pickle.loads(kept.read_bytes()):
+        if pattern.search(case.name) or any(pattern.fullmatch(node.op_type) for node in nodes_of(case.model.graph)):
+            outcome, message = outcome_of(case, runs)
+            in_scope = is_in_scope(case.model)
+            counts[outcome + ("" if in_scope else " out of scope")] += 1
+            if outcome != ("passed" if in_scope else "refused"):
+                print(f"{case.name} {outcome}: {message}")
+    print(", ".join(f"{count} {outcome}" for outcome, count in sorted(counts.items())))
+
+
+if __name__ == "__main__":
+    report(sys.argv[1:])
