@@ -79,6 +79,9 @@ class Context {
     unsupported(name, " ", in_quotes(given));
   }
 
+  // An int64 scalar for random operators. It is different in each run of a session, and in each iteration of a loop.
+  ir::ValueId run_counter() { return scope_.run_counter(); }
+
   Scope& scope() { return scope_; }
   ir::ValueId constant(const proto::Tensor& tensor) { return scope_.constant(tensor); }
 

@@ -25,7 +25,7 @@ class GraphReader {
  public:
   GraphReader(const Bytes& file, const proto::Model& model) : model_(model), scope_(file, builder_) {}
 
-  ir::Graph read(const proto::Graph& graph) && {
+  ir::Graph read(const proto::Graph& graph, ModelFile& file) && {
     refuse_unknown_operators(graph);
     try {
       read_inputs(graph);
@@ -37,6 +37,11 @@ class GraphReader {
     }
     refusals_.throw_if_any();
     for (const proto::ValueInfo& output : graph.outputs) at_port("output", output, [&] { read_output(output); });
+    if (scope_.counts_runs()) {
+      builder_.output("runs", ir::binary_scalar(builder_, BinaryKind::kAdd, scope_.run_counter(), 1));
+      file.main.state = {0};
+      file.initial_state = {Tensor::of<int64_t>({}, {0})};
+    }
     ir::Graph whole = std::move(builder_).finish();
     const auto dequantizes = [](const ir::Node& node) { return node.op.is<ir::Dequantize>(); };
     if (std::ranges::any_of(whole.nodes, dequantizes)) return without_bypassed_nodes(whole);
@@ -134,7 +139,8 @@ bool looks_like_model(std::span<const std::byte> bytes) {
 
 ModelFile read(const Bytes& bytes, const ReadOptions& /*options*/) {
   const proto::Model model = proto::parse_model({reinterpret_cast<const char*>(bytes.data.data()), bytes.data.size()});
-  ModelFile file{.format = "onnx", .main = {.graph = GraphReader(bytes, model).read(model.graph)}};
+  ModelFile file{.format = "onnx"};
+  file.main.graph = GraphReader(bytes, model).read(model.graph, file);
   for (const proto::Node& node : model.graph.nodes) ++file.operator_counts[node.operator_name()];
   return file;
 }

@@ -30,6 +30,12 @@ class Scope {
 
   ir::ValueId constant(const proto::Tensor& tensor);
 
+  ir::ValueId run_counter() {
+    if (run_counter_ == ir::kNoValue) run_counter_ = builder_.input("runs", {DType::kInt64});
+    return run_counter_;
+  }
+  bool counts_runs() const { return run_counter_ != ir::kNoValue; }
+
   // So that a product of dequantized values can be read as one of integers.
   void note_dequantized(ir::ValueId real, const Quantized& source) { dequantized_[real] = source; }
   // Null unless it was noted.
@@ -44,6 +50,7 @@ class Scope {
 
   const Bytes& file_;
   ir::Builder& builder_;
+  ir::ValueId run_counter_ = ir::kNoValue;
   std::unordered_map<std::string_view, Entry> entries_;
   std::unordered_map<ir::ValueId, Quantized> dequantized_;
 };
