@@ -2,6 +2,7 @@ tercel_layer(base SOURCES buffer.cc bytes.cc dtype.cc fixed_point.cc rescale.cc 
 
 tercel_layer(ir USES base SOURCES
   ops/detection.cc
+  ops/recurrent.cc
   ops/bitcast.cc ops/cumulative.cc ops/fft.cc ops/nonzero.cc ops/scatter.cc ops/suppression.cc ops/top_k.cc ops/unique.cc
   builder.cc call.cc compose.cc constant.cc graph.cc interpreter.cc nested.cc op.cc printer.cc tracking.cc type.cc value.cc
   ops/binary.cc ops/control.cc ops/expect.cc ops/gather.cc ops/linear.cc ops/movement.cc ops/normalize.cc ops/pool.cc ops/quantized.cc ops/reduce.cc
@@ -12,7 +13,7 @@ tercel_layer(passes USES ir SOURCES
   activations.cc axis_order.cc fold_affine.cc fold_padding.cc keep_integers.cc optimize.cc reordered.cc rewriter.cc
   simplify.cc sink_transposes.cc subgraphs.cc tables.cc wanted_orders.cc)
 
-tercel_layer(formats USES ir SOURCES formats.cc refusals.cc)
+tercel_layer(formats USES ir SOURCES formats.cc recurrence.cc refusals.cc)
 add_subdirectory(formats/onnx)
 add_subdirectory(formats/tflite)
 

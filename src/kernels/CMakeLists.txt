@@ -10,6 +10,7 @@ tercel_layer(kernels USES base SOURCES
   lrn.cc
   pool.cc
   quantize.cc
+  recurrent.cc
   reduce.cc
   requantize.cc
   resize.cc

@@ -11,6 +11,7 @@ tercel_layer(runtime USES kernels passes plan SOURCES
   steps/movement.cc
   steps/moves.cc
   steps/pool.cc
+  steps/recurrent.cc
   steps/reduce.cc
   steps/conv.cc
   steps/conv_transpose.cc

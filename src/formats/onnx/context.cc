@@ -27,6 +27,9 @@ T value_of(const proto::Attribute& attribute) {
   } else if constexpr (std::is_same_v<T, std::vector<float>>) {
     expect(attribute, Type::kFloats);
     return attribute.reals;
+  } else if constexpr (std::is_same_v<T, Names>) {
+    expect(attribute, Type::kStrings);
+    return attribute.strings;
   } else {
     expect(attribute, Type::kTensor);
     return proto::parse_tensor(attribute.bytes);
@@ -117,6 +120,7 @@ template std::optional<int64_t> Context::optional_attribute(std::string_view);
 template std::optional<float> Context::optional_attribute(std::string_view);
 template std::optional<std::string_view> Context::optional_attribute(std::string_view);
 template std::optional<Integers> Context::optional_attribute(std::string_view);
+template std::optional<Names> Context::optional_attribute(std::string_view);
 template std::optional<std::vector<float>> Context::optional_attribute(std::string_view);
 template std::optional<proto::Tensor> Context::optional_attribute(std::string_view);
 

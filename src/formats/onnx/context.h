@@ -12,6 +12,7 @@
 namespace tercel::formats::onnx {
 
 using Integers = std::vector<int64_t>;
+using Names = std::vector<std::string_view>;
 
 // One node of the file, as its lowering sees it. It notes which inputs and attributes are asked for, so that none can
 // go unheeded: see `check_all_read`.
@@ -49,7 +50,7 @@ class Context {
   // are known before a run; `what` names them for that.
   Integers known_integers(ir::ValueId list, std::string_view what) const;
 
-  // T is int64_t, float, std::string_view, Integers, std::vector<float> or proto::Tensor. All three throw if the
+  // T is int64_t, float, std::string_view, Integers, std::vector<float>, Names or proto::Tensor. All three throw if the
   // attribute is of another type, and the second also if it is absent.
   template <class T>
   std::optional<T> optional_attribute(std::string_view name);

@@ -7,8 +7,8 @@ const LoweringTable& all_lowerings() {
     LoweringTable rows;
     for (const Lowerings family :
          {activation_lowerings(), elementwise_lowerings(), linear_lowerings(), movement_lowerings(),
-          normalize_lowerings(), pool_lowerings(), quantization_lowerings(), reduce_lowerings(), resize_lowerings(),
-          shape_lowerings()}) {
+          normalize_lowerings(), pool_lowerings(), quantization_lowerings(), recurrent_lowerings(), reduce_lowerings(),
+          resize_lowerings(), shape_lowerings()}) {
       for (const Lowering& lowering : family) rows[{lowering.domain, lowering.name}] = &lowering;
     }
     return rows;

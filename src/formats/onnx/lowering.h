@@ -35,6 +35,7 @@ Lowerings movement_lowerings();
 Lowerings normalize_lowerings();
 Lowerings pool_lowerings();
 Lowerings quantization_lowerings();
+Lowerings recurrent_lowerings();
 Lowerings reduce_lowerings();
 Lowerings resize_lowerings();
 Lowerings shape_lowerings();

@@ -27,7 +27,7 @@ void append_message(Field& field, std::vector<Item>& list, std::string_view what
 }
 
 Attribute parse_attribute(std::string_view message) {
-  enum { kName = 1, kFloat, kInt, kString, kTensor, kGraph, kFloats, kInts, kType = 20 };
+  enum { kName = 1, kFloat, kInt, kString, kTensor, kGraph, kFloats, kInts, kStrings, kType = 20 };
   Attribute attribute;
   for_each_field(message, [&](Field& field) {
     switch (field.number()) {
@@ -39,6 +39,7 @@ Attribute parse_attribute(std::string_view message) {
       case kGraph: attribute.bytes = field.bytes(); break;
       case kFloats: append_reals(field, attribute.reals); break;
       case kInts: append_integers(field, attribute.integers); break;
+      case kStrings: attribute.strings.push_back(field.bytes()); break;
       case kType: attribute.type = Attribute::Type{field.integer()}; break;
       default: break;
     }

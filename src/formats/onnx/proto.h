@@ -35,6 +35,7 @@ struct Attribute {
   std::string_view bytes;  // A string, or an encoded tensor or graph.
   std::vector<float> reals;
   std::vector<int64_t> integers;
+  std::vector<std::string_view> strings;
 };
 
 struct Node {

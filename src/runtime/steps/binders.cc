@@ -38,6 +38,7 @@ constexpr Binder kBinders[] = {
     bind_reduce,
     bind_arg_reduce,
     bind_lrn,
+    bind_recurrent,
     bind_fixed_softmax,
     bind_integer_bilinear,
     bind_byte_binary,

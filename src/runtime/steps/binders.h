@@ -30,6 +30,7 @@ bool bind_matmul(Binding& binding);
 bool bind_pad(Binding& binding);
 bool bind_pool(Binding& binding);
 bool bind_quantization(Binding& binding);
+bool bind_recurrent(Binding& binding);
 bool bind_reduce(Binding& binding);
 bool bind_requantize(Binding& binding);
 bool bind_resize(Binding& binding);

@@ -7,6 +7,7 @@ tercel_unit_test(kernels EACH_TARGET USES tercel_runtime SOURCES
   movement_test.cc
   pool_test.cc
   quantized_test.cc
+  recurrent_test.cc
   reduce_test.cc
   resize_test.cc
   softmax_test.cc
