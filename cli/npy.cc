@@ -37,6 +37,7 @@ constexpr auto kTypeCodes = std::to_array<TypeCode>({
     {DType::kUInt32, "u4"},
     {DType::kUInt64, "u8"},
     {DType::kBool, "b1"},
+    {DType::kComplex64, "c8"},
 });
 
 template <class... Parts>
@@ -190,7 +191,8 @@ Tensor read_npy(std::span<const std::byte> bytes) {
     std::copy(data.begin(), data.end(), elements);
   }
   if (header.big_endian) {
-    for (size_t at = 0; at < data.size(); at += width) std::reverse(elements + at, elements + at + width);
+    const size_t word = header.dtype == DType::kComplex64 ? sizeof(float) : width;
+    for (size_t at = 0; at < data.size(); at += word) std::reverse(elements + at, elements + at + word);
   }
   return header.fortran_order && !data.empty() ? from_fortran_order(tensor) : tensor;
 }

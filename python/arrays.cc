@@ -33,6 +33,7 @@ constexpr auto kNumpyTypes = std::to_array<NumpyType>({
     {DType::kUInt32, NPY_UINT32, 'u'},
     {DType::kUInt64, NPY_UINT64, 'u'},
     {DType::kBool, NPY_BOOL, 'b'},
+    {DType::kComplex64, NPY_COMPLEX64, 'c'},
 });
 
 // Takes over a new reference from the C API, where null means that an exception is set.

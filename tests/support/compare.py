@@ -18,7 +18,8 @@ def assert_close(actual, expected, tolerance=1e-5, label="output"):
         np.testing.assert_array_equal(actual, expected, err_msg=label)
         return
 
-    actual, expected = actual.astype(np.float64), expected.astype(np.float64)
+    wide = np.complex128 if expected.dtype.kind == "c" else np.float64
+    actual, expected = actual.astype(wide), expected.astype(wide)
     allowed = tolerance * np.abs(expected[np.isfinite(expected)]).max(initial=0)
     # This also demands that NaNs, and infinities of each sign, stand in the same places.
     np.testing.assert_allclose(actual, expected, rtol=0, atol=allowed, equal_nan=True, err_msg=label)

@@ -57,7 +57,7 @@ def test_version_from_the_future():
     [
         (fed(integers(2, dtype=np.int8), scale=0.5, zero_point=3), "quantized"),
         (fed(floats(2), sparsity=table("SparsityParameters")), "sparse"),
-        (fed(np.complex64([1j])), "COMPLEX64"),
+        (fed(np.complex128([1j])), "COMPLEX128"),
     ],
 )
 def test_tensors(operand, obstacle):

@@ -20,3 +20,4 @@ target_sources(tercel_formats PRIVATE
   ops/elementwise.cc ops/linear.cc ops/movement.cc ops/reduce.cc ops/shape.cc ops/slice.cc ops/spatial.cc)
 target_sources(tercel_formats PRIVATE state.cc subgraph.cc)
 target_sources(tercel_formats PRIVATE metadata.cc ops/detection.cc)
+target_sources(tercel_formats PRIVATE ops/circle.cc)

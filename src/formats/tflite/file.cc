@@ -36,14 +36,22 @@ File::File(Bytes bytes) : bytes_(std::move(bytes)) {
   const auto* start = reinterpret_cast<const uint8_t*>(bytes_.data.data());
   in_context("the TFLite file is truncated or corrupt", [&] {
     flatbuffers::Verifier verifier(start, std::min<size_t>(bytes_.data.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1));
-    require(schema::VerifyModelBuffer(verifier), "its tables don't fit together in its ", bytes_.data.size(), " bytes");
+    require(verifier.VerifyBuffer<schema::Model>(nullptr), "its tables don't fit together in its ", bytes_.data.size(),
+            " bytes");
     model_ = schema::GetModel(start);
     check_structure();
   });
-  if (model_->version() != kSchemaVersion) {
+  if (is_circle()) {
+    // Its writers give no version, or TFLite's.
+    for (const schema::Subgraph* subgraph : *model_->subgraphs()) {
+      if (subgraph->channels_first()) unsupported("Circle's data format CHANNELS_FIRST is not supported");
+    }
+  } else if (model_->version() != kSchemaVersion) {
     unsupported("expected version ", kSchemaVersion, " of the TFLite format, got version ", model_->version());
   }
 }
+
+bool File::is_circle() const { return flatbuffers::BufferHasIdentifier(bytes_.data.data(), kCircleIdentifier); }
 
 void File::check_structure() const {
   require(items(model_->subgraphs()).size() > 0, "it has no subgraph");
@@ -100,8 +108,9 @@ Bytes File::locate(const flatbuffers::Vector<uint8_t>* inside, uint64_t offset, 
 
 OperatorKind File::kind_of(const schema::Operator& op) const {
   const schema::OperatorCode& code = *model_->operator_codes()->Get(op.opcode_index());
-  return {std::max(code.builtin_code(), static_cast<schema::Builtin>(code.deprecated_builtin_code())),
-          view(code.custom_code())};
+  const auto [least, greatest] =
+      std::minmax({code.builtin_code(), static_cast<schema::Builtin>(code.deprecated_builtin_code())});
+  return {is_circle() && least < schema::Builtin::ADD ? least : greatest, view(code.custom_code())};
 }
 
 Bytes File::contents_of(const schema::Tensor& tensor) const {

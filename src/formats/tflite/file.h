@@ -18,6 +18,9 @@ struct OperatorKind {
   std::string name() const;
 };
 
+// Circle is a dialect of TFLite with an identifier, operators and element types of its own.
+inline constexpr const char* kCircleIdentifier = "CIR0";
+
 // A TFLite file whose structure is sound: every offset stays inside it, and every index names something that exists.
 class File {
  public:
@@ -25,6 +28,8 @@ class File {
   explicit File(Bytes bytes);
 
   const schema::Subgraph& main_subgraph() const { return *model_->subgraphs()->Get(0); }
+
+  bool is_circle() const;
 
   OperatorKind kind_of(const schema::Operator& op) const;
   // Empty unless the tensor is a constant.

@@ -5,8 +5,8 @@ namespace tercel::formats::tflite {
 const Lowering* find_lowering(const OperatorKind& kind) {
   const std::string_view custom_name = kind.code == schema::Builtin::CUSTOM ? kind.custom_name : "";
   for (const Lowerings family :
-       {detection_lowerings(), elementwise_lowerings(), linear_lowerings(), movement_lowerings(), reduce_lowerings(),
-        shape_lowerings(), slice_lowerings(), spatial_lowerings()}) {
+       {circle_lowerings(), detection_lowerings(), elementwise_lowerings(), linear_lowerings(), movement_lowerings(),
+        reduce_lowerings(), shape_lowerings(), slice_lowerings(), spatial_lowerings()}) {
     for (const Lowering& lowering : family) {
       if (lowering.code == kind.code && lowering.custom_name == custom_name) return &lowering;
     }

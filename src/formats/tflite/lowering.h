@@ -41,6 +41,7 @@ struct Lowering {
 
 using Lowerings = std::span<const Lowering>;
 
+Lowerings circle_lowerings();
 Lowerings detection_lowerings();
 Lowerings elementwise_lowerings();
 Lowerings linear_lowerings();

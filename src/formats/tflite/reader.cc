@@ -28,12 +28,13 @@ bool read_entries(Reading& reading, ModelFile& model) {
 }  // namespace
 
 bool looks_like_model(std::span<const std::byte> bytes) {
-  return bytes.size() >= kHeaderSize && schema::ModelBufferHasIdentifier(bytes.data());
+  return bytes.size() >= kHeaderSize && (schema::ModelBufferHasIdentifier(bytes.data()) ||
+                                         flatbuffers::BufferHasIdentifier(bytes.data(), kCircleIdentifier));
 }
 
 ModelFile read(const Bytes& bytes, const ReadOptions& options) {
   const File file(bytes);
-  ModelFile model{.format = "tflite"};
+  ModelFile model{.format = file.is_circle() ? "circle" : "tflite"};
   Reading reading{.file = file, .options = options};
   for (bool done = false; !done;) done = read_entries(reading, model);
   for (size_t i = 0; i < reading.variables.size(); ++i) model.initial_state.push_back(reading.variables[i].initial);

@@ -27,6 +27,7 @@ std::optional<DType> find_dtype(schema::TensorType type) {
     case UINT32: return DType::kUInt32;
     case UINT64: return DType::kUInt64;
     case BOOL: return DType::kBool;
+    case COMPLEX64: return DType::kComplex64;
     default: return std::nullopt;
   }
 }
@@ -62,7 +63,7 @@ std::optional<std::string> Tensors::obstacle(int32_t index) const {
   if (tensor.sparsity() != nullptr && is_int4) return "sparse INT4";
   if (tensor.sparsity() != nullptr && computed_[index]) return "sparse";
   if (is_int4 && computed_[index]) return "INT4";
-  if (tensor.external_buffer() != 0) return "external";
+  if (tensor.external_buffer() != 0) return file_.is_circle() ? "compressed" : "external";
   if (!find_dtype(tensor.type())) return to_text(tensor.type());
   return std::nullopt;
 }

@@ -169,15 +169,31 @@ ValueId unshuffle(Builder& b, ValueId weights) {
   return binary_scalar(b, kXor, reshape(b, transpose(b, tiles, {0, 2, 1, 3}), to_shape(dims)), 0x80);
 }
 
+// Circle's shuffled float weights have each 16 rows stored column by column.
+ValueId unshuffle_rows(Builder& b, ValueId weights) {
+  const Dims& dims = b[weights].dims();
+  require(b[weights].dtype() == DType::kFloat32 && all_numbers(dims) && dims[0].number() % 16 == 0, "weights of type ",
+          b[weights].type, " can't be shuffled");
+  return reshape(b, swap_last_axes(b, reshape(b, weights, {dims[0].number() / 16, dims[1].number(), 16})),
+                 to_shape(dims));
+}
+
+ValueId plain_weights(Builder& b, ValueId weights, schema::WeightsFormat format) {
+  switch (format) {
+    case schema::WeightsFormat::DEFAULT: return weights;
+    case schema::WeightsFormat::SHUFFLED4x16INT8: return unshuffle(b, weights);
+    case schema::WeightsFormat::SHUFFLED16x1FLOAT32: return unshuffle_rows(b, weights);
+  }
+  invalid("there is no weights format number ", static_cast<int>(format));
+}
+
 // The weights are [O, K]. Unless its axes are kept, x is any number of rows of K, whatever its shape.
 ValueIds lower_fully_connected(Context& c) {
   const auto& options = c.options<schema::FullyConnectedOptions>();
   const bool shuffled = options.weights_format() == schema::WeightsFormat::SHUFFLED4x16INT8;
-  require(shuffled || options.weights_format() == schema::WeightsFormat::DEFAULT, "there is no weights format number ",
-          static_cast<int>(options.weights_format()));
   Builder& b = c.b;
   ValueId x = c.input(0);
-  const ValueId weights = shuffled ? unshuffle(b, c.input_of_rank(1, 2)) : c.input_of_rank(1, 2);
+  const ValueId weights = plain_weights(b, c.input_of_rank(1, 2), options.weights_format());
   const int rank = b[x].rank();
   const bool has_rows = options.keep_num_dims() ? rank >= 2 : rank == 2 && b[x].dims()[1].is(b[weights].dims()[1]);
   if (!has_rows) x = reshape_to(b, x, {b.integers({-1}), sizes_of(b, weights, 1, 2)});
