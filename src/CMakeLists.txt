@@ -5,12 +5,12 @@ tercel_layer(ir USES base SOURCES
   ops/recurrent.cc
   ops/bitcast.cc ops/cumulative.cc ops/fft.cc ops/nonzero.cc ops/scatter.cc ops/suppression.cc ops/top_k.cc ops/unique.cc
   builder.cc call.cc compose.cc constant.cc graph.cc interpreter.cc nested.cc op.cc printer.cc tracking.cc type.cc value.cc
-  ops/binary.cc ops/control.cc ops/expect.cc ops/gather.cc ops/linear.cc ops/movement.cc ops/normalize.cc ops/pool.cc ops/quantized.cc ops/reduce.cc
+  ops/binary.cc ops/control.cc ops/expect.cc ops/gather.cc ops/layer_norm.cc ops/linear.cc ops/movement.cc ops/normalize.cc ops/pool.cc ops/quantized.cc ops/reduce.cc
   ops/fixed_reduce.cc ops/fixed_softmax.cc ops/integer_bilinear.cc
   ops/resize.cc ops/shape.cc ops/unary.cc ops/window.cc)
 
 tercel_layer(passes USES ir SOURCES
-  activations.cc axis_order.cc fold_affine.cc fold_padding.cc keep_integers.cc optimize.cc reordered.cc rewriter.cc
+  activations.cc axis_order.cc fold_affine.cc fold_padding.cc gelu.cc layer_norm.cc keep_integers.cc optimize.cc reordered.cc rewriter.cc
   simplify.cc sink_transposes.cc subgraphs.cc tables.cc wanted_orders.cc)
 
 tercel_layer(formats USES ir SOURCES formats.cc recurrence.cc refusals.cc)
@@ -18,7 +18,7 @@ add_subdirectory(formats/onnx)
 add_subdirectory(formats/tflite)
 
 add_subdirectory(kernels)
-tercel_layer(plan USES ir SOURCES arena.cc groups.cc stages.cc)
+tercel_layer(plan USES ir SOURCES arena.cc attention.cc groups.cc stages.cc)
 add_subdirectory(runtime)
 
 tercel_layer(api USES formats runtime SOURCES diagnostics.cc inputs.cc model.cc session.cc)

@@ -7,6 +7,7 @@ tercel_layer(kernels USES base SOURCES
   copy.cc
   fixed_softmax.cc
   integer_bilinear.cc
+  layer_norm.cc
   lrn.cc
   pool.cc
   quantize.cc

@@ -79,6 +79,30 @@ BlockKernel find_binary(BinaryKind kind) {
   }
 }
 
+template <BinaryKind kKind>
+void integer_binary(const ElementwiseBlock& given) {
+  const ElementwiseBlock block = given;
+  auto* y = static_cast<int32_t*>(block.result);
+  for (int64_t row = 0; row < block.rows; ++row, y += block.length) {
+    for_each_vector(block.length, [&](int64_t i, auto access) TERCEL_LAMBDA {
+      const auto read = [&](const ElementwiseBlock::Operand& operand) TERCEL_LAMBDA {
+        const int32_t* const x = row_of<int32_t>(operand, row);
+        return operand.step == 0 ? splat(*x) : access.load(x + i);
+      };
+      const auto a = read(block.operands[0]);
+      const auto b = read(block.operands[1]);
+      access.store(kKind == kAdd ? hn::Add(a, b) : kKind == kSub ? hn::Sub(a, b) : hn::Mul(a, b), y + i);
+    });
+  }
+}
+
+BlockKernel find_integer_binary(BinaryKind kind) {
+  return kind == kAdd   ? integer_binary<kAdd>
+         : kind == kSub ? integer_binary<kSub>
+         : kind == kMul ? integer_binary<kMul>
+                        : nullptr;
+}
+
 void select(const ElementwiseBlock& given) {
   const ElementwiseBlock block = given;
   const LaneTag<uint32_t> words;
@@ -103,6 +127,7 @@ HWY_AFTER_NAMESPACE();
 namespace tercel::kernels {
 
 BlockKernel binary_kernel(BinaryKind kind) { return TERCEL_DISPATCH(find_binary(kind)); }
+BlockKernel int32_binary_kernel(BinaryKind kind) { return TERCEL_DISPATCH(find_integer_binary(kind)); }
 BlockKernel select_kernel() { return TERCEL_DISPATCH(select); }
 
 }  // namespace tercel::kernels

@@ -30,6 +30,9 @@ using BlockKernel = void (*)(const ElementwiseBlock& block);
 // (floats, floats) -> floats, or bools for a comparison. Null if the function has no fast kernel.
 BlockKernel binary_kernel(BinaryKind kind);
 
+// (int32, int32) -> int32, which wraps and is not clamped. Null if the function has no fast kernel.
+BlockKernel int32_binary_kernel(BinaryKind kind);
+
 // (bools, if true, if false), for any elements of four bytes.
 BlockKernel select_kernel();
 

@@ -14,8 +14,20 @@ constexpr int kMaxRounds = 8;
 
 // Where several apply, the first wins.
 constexpr std::array kRules = {
-    put_constant_second,   remove_identity, simplify_reshape, drop_unchanged_resize_axes, fold_padding,
-    global_pool_to_mean,   binary_to_unary, merge_clamps,     recognize_hard_sigmoid,     recognize_gated_activation,
+    put_constant_second,
+    remove_identity,
+    simplify_reshape,
+    drop_unchanged_resize_axes,
+    fold_padding,
+    global_pool_to_mean,
+    binary_to_unary,
+    merge_clamps,
+    recognize_hard_sigmoid,
+    recognize_gated_activation,
+    recognize_gelu,
+    recognize_layer_norm,
+    recognize_distributed_layer_norm,
+    fold_affine_into_layer_norm,
     collapse_affine_steps,
 };
 constexpr std::array kWeightRules = {fold_affine_into_weights, fold_input_scale_into_weights};

@@ -24,6 +24,14 @@ ValueId merge_clamps(Rewriter& r, const Node& node);
 ValueId recognize_hard_sigmoid(Rewriter& r, const Node& node);
 ValueId recognize_gated_activation(Rewriter& r, const Node& node);
 
+// gelu.cc
+ValueId recognize_gelu(Rewriter& r, const Node& node);
+
+// layer_norm.cc
+ValueId recognize_layer_norm(Rewriter& r, const Node& node);
+ValueId recognize_distributed_layer_norm(Rewriter& r, const Node& node);
+ValueId fold_affine_into_layer_norm(Rewriter& r, const Node& node);
+
 // fold_affine.cc
 ValueId fold_affine_into_weights(Rewriter& r, const Node& node);
 ValueId fold_input_scale_into_weights(Rewriter& r, const Node& node);

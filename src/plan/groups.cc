@@ -1,5 +1,6 @@
 #include "plan/groups.h"
 
+#include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -18,6 +19,13 @@ class Grouper {
   std::vector<Group> run() {
     std::vector<Group> groups;
     std::unordered_map<const Node*, Group> by_last_node;
+    for (const Node& node : graph_.nodes) {
+      const std::optional<Attention> attention = find_attention(graph_, uses_, node);
+      if (!attention || std::ranges::any_of(attention->nodes, [&](const Node* part) { return taken_.contains(part); }))
+        continue;
+      taken_.insert(attention->nodes.begin(), attention->nodes.end());
+      by_last_node.emplace(attention->nodes.back(), Group{.nodes = attention->nodes, .attention = attention});
+    }
     for (const Node& node : graph_.nodes) {
       if (!taken_.contains(&node)) {
         Group group = grow(node);

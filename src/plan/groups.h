@@ -6,6 +6,7 @@
 #include "ir/graph.h"
 #include "ir/ops/elementwise.h"
 #include "ir/ops/quantized.h"
+#include "plan/attention.h"
 
 namespace tercel::plan {
 
@@ -20,6 +21,7 @@ struct Group {
   ir::ValueId residual = ir::kNoValue;  // Of the head's own type and shape.
   std::optional<ir::Unary> activation;
   const ir::Requantize* requantize = nullptr;
+  std::optional<Attention> attention;  // If set, it is all that the group is.
 
   const ir::Node& head() const { return *nodes.front(); }
   ir::ValueId result() const { return nodes.back()->output(); }

@@ -7,6 +7,8 @@ tercel_layer(runtime USES kernels passes plan SOURCES
   steps/gather.cc
   steps/fixed_softmax.cc
   steps/integer_bilinear.cc
+  steps/attention.cc
+  steps/layer_norm.cc
   steps/lrn.cc
   steps/movement.cc
   steps/moves.cc

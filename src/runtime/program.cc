@@ -29,9 +29,9 @@ void Program::bind(const plan::Group& group) {
     }
     bind_reference_kernel(binding);
   }
-  while (sources_.size() < steps_.size()) {
-    sources_.push_back({&group.head(), group.result(), sources_.size() + 1 == steps_.size()});
-  }
+  if (sources_.size() == steps_.size()) return;
+  sources_.resize(steps_.size(), {&group.head(), group.result(), 0});
+  for (const ir::Node* node : group.nodes) sources_.back().multiply_adds += multiply_adds(graph_, *node);
 }
 
 void Program::bind_output(int index) {
@@ -45,7 +45,7 @@ void Program::bind_output(int index) {
     if (task.at(to) != task.at(from)) std::memcpy(task.at(to), task.at(from), bytes);
   };
   steps_.push_back({.kernel = "copy", .run = copy});
-  sources_.push_back({nullptr, id, false});
+  sources_.push_back({nullptr, id, 0});
 }
 
 void Program::run(Machine& machine, std::span<const Tensor> inputs, std::span<const Tensor> outputs, Profile* profile) {
@@ -80,8 +80,7 @@ void Program::run(Machine& machine, std::span<const Tensor> inputs, std::span<co
 StepProfile Program::describe(size_t step) const {
   const Source& source = sources_[step];
   const ir::Value& result = graph_[source.result];
-  return {steps_[step].kernel, printable(result.name), to_text(result.type),
-          source.ends_group ? multiply_adds(graph_, *source.head) : 0};
+  return {steps_[step].kernel, printable(result.name), to_text(result.type), source.multiply_adds};
 }
 
 int64_t multiply_adds(const ir::Graph& graph, const ir::Node& node) {

@@ -46,7 +46,7 @@ class Program {
   struct Source {
     const ir::Node* head;  // Null for a copy into an output.
     ir::ValueId result;
-    bool ends_group;
+    int64_t multiply_adds;  // Those of a group go to its last step.
   };
 
   void bind(const plan::Group& group);

@@ -214,6 +214,8 @@ bool bind_power(Binding& binding) {
 
 bool bind_binary(Binding& binding) {
   const auto* const op = binding.head().op.as<ir::Binary>();
+  if (op != nullptr && binding.operand(0).dtype() == DType::kInt32)
+    return bind_blocks(binding, kernels::int32_binary_kernel(op->kind));
   if (op == nullptr || binding.operand(0).dtype() != DType::kFloat32) return false;
   const auto& activation = binding.group().activation;
   if (activation && !UnaryFunction(*activation)) return false;

@@ -16,6 +16,8 @@ bool bind_reshape(Binding& binding) {
 // Where two suit a group, the more special one comes first.
 // clang-format off
 constexpr Binder kBinders[] = {
+    bind_attention,
+    bind_layer_norm,
     bind_depthwise,
     bind_integer_depthwise,
     bind_conv,

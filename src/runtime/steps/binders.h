@@ -18,6 +18,8 @@ bool bind_byte_binary(Binding& binding);
 bool bind_byte_reduce(Binding& binding);
 bool bind_cast(Binding& binding);
 bool bind_concat(Binding& binding);
+bool bind_attention(Binding& binding);
+bool bind_layer_norm(Binding& binding);
 bool bind_conv(Binding& binding);
 bool bind_conv_transpose(Binding& binding);
 bool bind_depthwise(Binding& binding);

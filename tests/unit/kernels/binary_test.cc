@@ -35,6 +35,17 @@ TEST(Binary, BroadcastsAnyAxesAndRoundsCorrectly) {
   }
 }
 
+TEST(Binary, WrapsInt32) {
+  for (int seed = 0; seed < 100; ++seed) {
+    Trial t(seed);
+    const BinaryKind kind = t.random.pick({kAdd, kSub, kMul});
+    const Shape shape = random_shape(t.random);
+    const ir::ValueId a = t.input(narrowed(t.random, shape), DType::kInt32);
+    const ir::ValueId b = t.input(narrowed(t.random, shape), DType::kInt32);
+    ASSERT_TRUE(t.matches(binary(t.b, kind, a, b), ir::Binary{kind}.describe()));
+  }
+}
+
 TEST(Binary, JoinsShortRows) {
   for (int channels = 2; channels <= 66; ++channels) {
     Trial t(channels);
