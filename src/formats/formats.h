@@ -21,6 +21,8 @@ struct Entry {
   std::string name;
   ir::Graph graph;
   std::vector<size_t> state;  // Which variables these are.
+  // If not 0, the first size of every input that the graph was made for, which a caller may try to change.
+  int64_t batch = 0;
 
   // The caller's.
   std::span<const ir::Port> inputs() const { return std::span(graph.inputs).first(graph.inputs.size() - state.size()); }

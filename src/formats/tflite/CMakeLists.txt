@@ -18,6 +18,7 @@ target_sources(tercel_formats PRIVATE
   encodings.cc ops/hybrid.cc ops/product.cc
   ops/quantized_arithmetic.cc ops/quantized_functions.cc ops/quantized_reduce.cc
   ops/elementwise.cc ops/linear.cc ops/movement.cc ops/reduce.cc ops/shape.cc ops/slice.cc ops/spatial.cc)
-target_sources(tercel_formats PRIVATE state.cc subgraph.cc)
+target_sources(tercel_formats PRIVATE entries.cc flex_map.cc scope.cc state.cc subgraph.cc
+  ops/control.cc ops/custom.cc ops/variables.cc)
 target_sources(tercel_formats PRIVATE metadata.cc ops/detection.cc)
 target_sources(tercel_formats PRIVATE ops/circle.cc)

@@ -10,6 +10,11 @@ int32_t Context::input_index(size_t index) const {
   return op_.inputs()->Get(index);
 }
 
+int32_t Context::output_index(size_t index) const {
+  require(index < output_count(), "output ", index, " is missing");
+  return op_.outputs()->Get(index);
+}
+
 ir::ValueIds Context::inputs() {
   require(input_count() > 0, "it has no inputs");
   ir::ValueIds values;
@@ -72,10 +77,7 @@ void Context::check_quantization() const {
   for (const int32_t index : items(op_.outputs())) tensors_.check_quantization(index, true);
 }
 
-Affine Context::output_affine(size_t index) const {
-  require(index < output_count(), "output ", index, " is missing");
-  return tensors_.affine(op_.outputs()->Get(index));
-}
+Affine Context::output_affine(size_t index) const { return tensors_.affine(output_index(index)); }
 
 Quantization Context::intermediate_quantization(size_t index) const {
   const int32_t tensor = index < intermediate_count() ? op_.intermediates()->Get(index) : kAbsent;

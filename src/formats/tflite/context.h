@@ -51,6 +51,8 @@ class Context {
 
   // What the file says of them.
   const schema::Tensor& input_tensor(size_t index) const { return tensors_[input_index(index)]; }
+  const schema::Tensor& output_tensor(size_t index) const { return tensors_[output_index(index)]; }
+  ir::TensorType declared_output_type(size_t index) const { return tensors_.declared_type(output_index(index)); }
   DType output_dtype() const { return to_dtype(tensors_[op_.outputs()->Get(0)].type()); }
 
   // Whether it has scales and at most 16 bits. An absent input is not.
@@ -91,6 +93,7 @@ class Context {
  private:
   // The tensor's place in the subgraph. Throws if the input is absent.
   int32_t input_index(size_t index) const;
+  int32_t output_index(size_t index) const;
 
   const File& file_;
   const schema::Operator& op_;

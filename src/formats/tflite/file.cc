@@ -60,6 +60,42 @@ void File::check_structure() const {
   }
   uint64_t allowance = kMaxExpansion * bytes_.data.size();
   for (const schema::Subgraph* subgraph : *model_->subgraphs()) check_subgraph(*subgraph, allowance);
+  for (const schema::Signature* signature : signatures()) {
+    subgraph(signature->subgraph_index());
+    uint64_t length = view(signature->key()).size();
+    for (const auto* aliases : {signature->inputs(), signature->outputs()}) {
+      for (const schema::Alias* alias : items(aliases)) length += 1 + view(alias->name()).size();
+    }
+    require(length <= allowance, "its lists and names overlap");
+    allowance -= length;
+  }
+}
+
+const schema::Subgraph& File::subgraph(int64_t index) const {
+  check_index(index, model_->subgraphs()->size(), "subgraph");
+  return *model_->subgraphs()->Get(index);
+}
+
+std::vector<const schema::Subgraph*> File::callees_of(const schema::Operator& op) const {
+  const auto present = [](const auto* options) {
+    require(options != nullptr, "it has no options");
+    return options;
+  };
+  switch (kind_of(op).code) {
+    using enum schema::Builtin;
+    case IF: {
+      const auto* options = present(op.options_as_IfOptions());
+      return {&subgraph(options->then_subgraph_index()), &subgraph(options->else_subgraph_index())};
+    }
+    case WHILE: {
+      const auto* options = present(op.options_as_WhileOptions());
+      return {&subgraph(options->cond_subgraph_index()), &subgraph(options->body_subgraph_index())};
+    }
+    case CALL_ONCE: return {&subgraph(present(op.options_as_CallOnceOptions())->init_subgraph_index())};
+    case STABLEHLO_COMPOSITE:
+      return {&subgraph(present(op.more_options_as_CompositeOptions())->decomposition_subgraph_index())};
+    default: return {};
+  }
 }
 
 void File::check_subgraph(const schema::Subgraph& subgraph, uint64_t& allowance) const {

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/bytes.h"
 #include "formats/tflite/schema.h"
@@ -28,6 +29,11 @@ class File {
   explicit File(Bytes bytes);
 
   const schema::Subgraph& main_subgraph() const { return *model_->subgraphs()->Get(0); }
+  // Throws if there is no such subgraph.
+  const schema::Subgraph& subgraph(int64_t index) const;
+  const auto& signatures() const { return items(model_->signatures()); }
+  // The subgraphs that an operator calls, in the order of its options. Throws if one of them doesn't exist.
+  std::vector<const schema::Subgraph*> callees_of(const schema::Operator& op) const;
 
   bool is_circle() const;
 

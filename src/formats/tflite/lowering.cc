@@ -4,9 +4,9 @@ namespace tercel::formats::tflite {
 
 const Lowering* find_lowering(const OperatorKind& kind) {
   const std::string_view custom_name = kind.code == schema::Builtin::CUSTOM ? kind.custom_name : "";
-  for (const Lowerings family :
-       {circle_lowerings(), detection_lowerings(), elementwise_lowerings(), linear_lowerings(), movement_lowerings(),
-        reduce_lowerings(), shape_lowerings(), slice_lowerings(), spatial_lowerings()}) {
+  for (const Lowerings family : {circle_lowerings(), control_lowerings(), detection_lowerings(),
+                                 elementwise_lowerings(), linear_lowerings(), movement_lowerings(), reduce_lowerings(),
+                                 shape_lowerings(), slice_lowerings(), spatial_lowerings(), variable_lowerings()}) {
     for (const Lowering& lowering : family) {
       if (lowering.code == kind.code && lowering.custom_name == custom_name) return &lowering;
     }
@@ -17,7 +17,7 @@ const Lowering* find_lowering(const OperatorKind& kind) {
 ir::ValueIds lower(const Lowering& lowering, Context& context) {
   require(context.input_count() <= lowering.max_inputs, "expected at most ", lowering.max_inputs, " inputs, got ",
           context.input_count());
-  require(context.output_count() > 0, "it has no outputs");
+  require(context.output_count() > 0 || lowering.elements == Elements::kPassed, "it has no outputs");
   const bool quantized = lowering.quantized && context.has_quantized_tensors();
   if (!quantized && lowering.elements == Elements::kFloat && !is_float(context.output_dtype())) {
     unsupported(context.output_dtype(), " tensors");

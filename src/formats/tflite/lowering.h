@@ -19,6 +19,7 @@ enum class Elements {
   kStored,  // The same, and quantized ones as the integers that they are: it moves or orders them, and no scale
             // matters.
   kFloat,   // On integers, TFLite has only a quantized meaning for it.
+  kPassed,  // As kStored, and the handles of variables too: it only hands them on. It may have no outputs.
 };
 
 struct Lowering {
@@ -36,12 +37,13 @@ struct Lowering {
   // Takes the place of `function` and `elements` if an input or output is quantized.
   std::optional<Function> quantized = {};
 
-  bool takes_quantized() const { return quantized || elements == Elements::kStored; }
+  bool takes_quantized() const { return quantized || elements == Elements::kStored || elements == Elements::kPassed; }
 };
 
 using Lowerings = std::span<const Lowering>;
 
 Lowerings circle_lowerings();
+Lowerings control_lowerings();
 Lowerings detection_lowerings();
 Lowerings elementwise_lowerings();
 Lowerings linear_lowerings();
@@ -50,9 +52,12 @@ Lowerings reduce_lowerings();
 Lowerings shape_lowerings();
 Lowerings slice_lowerings();
 Lowerings spatial_lowerings();
+Lowerings variable_lowerings();
 
 // Null if Tercel doesn't read the operator.
 const Lowering* find_lowering(const OperatorKind& kind);
+// The same, but the user's operators come first.
+const Lowering* find_lowering(const OperatorKind& kind, const CustomOperators& custom_operators);
 
 // Adds the operator to the graph, and returns a value for each of its outputs.
 ir::ValueIds lower(const Lowering& lowering, Context& context);

@@ -28,9 +28,16 @@ struct Reading {
   std::set<const schema::Operator*> refused;
 
   std::vector<const schema::Subgraph*> callers;  // The subgraphs that are being read, outermost first.
-  uint64_t repeated_work = 0;  // Tensors and operators of those that were not read for the first time.
+  bool initializing = false;                     // Whether the graph is one that runs while the model loads.
+
   std::set<const schema::Subgraph*> seen;
-  bool initializing = false;  // Whether the graph is one that runs while the model loads.
+  uint64_t allowance = 200'000;  // The tensors and operands that may yet be read. Each new subgraph adds to it.
+
+  void refuse(const schema::Operator& op, const std::string& what) {
+    if (refused.insert(&op).second) refusals.add(what);
+  }
+  // Throws once too much has been read: subgraphs that each call the next twice describe an enormous graph.
+  void count_work(const schema::Subgraph& subgraph);
 };
 
 // The graph that operators are read into.

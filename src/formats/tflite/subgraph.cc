@@ -8,8 +8,6 @@ namespace tercel::formats::tflite {
 namespace {
 
 constexpr size_t kMaxDepth = 32;
-// Subgraphs that each call the next twice describe a graph that grows exponentially.
-constexpr uint64_t kMaxRepeatedWork = 2'000'000;
 
 class SubgraphReader {
  public:
@@ -19,10 +17,7 @@ class SubgraphReader {
     if (reading_.callers.size() >= kMaxDepth) {
       fail(ErrorKind::kLimitExceeded, "subgraphs are nested more than ", kMaxDepth, " deep");
     }
-    if (!reading_.seen.insert(&subgraph).second) reading_.repeated_work += work_of(subgraph);
-    if (reading_.repeated_work > kMaxRepeatedWork) {
-      fail(ErrorKind::kLimitExceeded, "calls of subgraphs add up to more than ", kMaxRepeatedWork, " operands");
-    }
+    reading_.count_work(subgraph);
     reading_.callers.push_back(&subgraph);
   }
   SubgraphReader(const SubgraphReader&) = delete;
@@ -41,7 +36,12 @@ class SubgraphReader {
       unsupported("the input ", in_quotes(tensors_.name(index)), ": ", *tensors_.obstacle(index),
                   " tensors are not supported");
     }
-    for (const int32_t index : items(subgraph_.outputs())) tensors_.define_output(index);
+    for (const int32_t index : items(subgraph_.outputs())) {
+      if (tensors_[index].type() == schema::TensorType::RESOURCE) {
+        unsupported("the output ", in_quotes(tensors_.name(index)), ": RESOURCE tensors are not supported");
+      }
+      tensors_.define_output(index);
+    }
   }
 
   ir::ValueIds read_on(const ir::ValueIds& inputs) {
@@ -58,12 +58,6 @@ class SubgraphReader {
   }
 
  private:
-  static uint64_t work_of(const schema::Subgraph& subgraph) {
-    uint64_t work = 1 + items(subgraph.tensors()).size() + items(subgraph.outputs()).size();
-    for (const schema::Operator* op : items(subgraph.operators())) work += 1 + items(op->inputs()).size();
-    return work;
-  }
-
   void read_operators() {
     size_t position = 0;
     for (const schema::Operator* op : items(subgraph_.operators())) read_operator(*op, position++);
@@ -71,9 +65,10 @@ class SubgraphReader {
 
   void read_operator(const schema::Operator& op, size_t position) {
     const OperatorKind kind = reading_.file.kind_of(op);
-    const Lowering* lowering = find_lowering(kind);
+    const Lowering* lowering = find_lowering(kind, reading_.options.custom_operators);
     if (lowering == nullptr) return refuse(op, kind.name());
-    if (const auto obstacle = first_obstacle(op)) return refuse(op, text(kind.name(), " on ", *obstacle, " tensors"));
+    if (const auto obstacle = first_obstacle(op, *lowering))
+      return refuse(op, text(kind.name(), " on ", *obstacle, " tensors"));
     Context context(scope_, op, tensors_);
     if (context.has_quantized_tensors() && !lowering->takes_quantized()) {
       return refuse(op, text(kind.name(), " on quantized tensors"));
@@ -99,10 +94,11 @@ class SubgraphReader {
     return name.empty() ? "" : " " + in_quotes(abbreviated(name));
   }
 
-  std::optional<std::string> first_obstacle(const schema::Operator& op) const {
+  std::optional<std::string> first_obstacle(const schema::Operator& op, const Lowering& lowering) const {
     for (const auto* list : {op.inputs(), op.outputs()}) {
       for (const int32_t index : items(list)) {
         if (index == kAbsent) continue;
+        if (lowering.elements == Elements::kPassed && tensors_[index].type() == schema::TensorType::RESOURCE) continue;
         if (auto obstacle = tensors_.obstacle(index)) return obstacle;
       }
     }
@@ -110,12 +106,28 @@ class SubgraphReader {
   }
 
   void refuse(const schema::Operator& op, const std::string& what) {
-    if (reading_.refused.insert(&op).second) reading_.refusals.add(what);
+    reading_.refuse(op, what);
     skip(op);
   }
 
   void skip(const schema::Operator& op) {
     for (const int32_t index : items(op.outputs())) tensors_.define_stand_in(index);
+    list_unknown_operators_under(op);
+  }
+
+  // Subgraphs that can't be read, since their caller is refused, still show which operators are missing.
+  void list_unknown_operators_under(const schema::Operator& caller) {
+    std::vector<const schema::Subgraph*> pending = reading_.file.callees_of(caller);
+    while (!pending.empty()) {
+      const schema::Subgraph* const subgraph = pending.back();
+      pending.pop_back();
+      if (!reading_.seen.insert(subgraph).second) continue;
+      for (const schema::Operator* op : items(subgraph->operators())) {
+        const OperatorKind kind = reading_.file.kind_of(*op);
+        if (find_lowering(kind, reading_.options.custom_operators) == nullptr) reading_.refuse(*op, kind.name());
+        std::ranges::copy(reading_.file.callees_of(*op), std::back_inserter(pending));
+      }
+    }
   }
 
   Scope scope_;
@@ -124,6 +136,16 @@ class SubgraphReader {
   Tensors tensors_;
 };
 
+// Converters write a batch into every input, whether or not the network depends on it. 0 if they don't share one.
+int64_t declared_batch(const schema::Subgraph& subgraph) {
+  std::set<int32_t> sizes;
+  for (const int32_t index : items(subgraph.inputs())) {
+    const auto& shape = items(subgraph.tensors()->Get(index)->shape());
+    sizes.insert(shape.size() > 1 ? shape[0] : 0);
+  }
+  return sizes.size() == 1 ? std::max(*sizes.begin(), 0) : 0;
+}
+
 }  // namespace
 
 Entry read_entry(Reading& reading, const schema::Subgraph& subgraph) {
@@ -131,7 +153,7 @@ Entry read_entry(Reading& reading, const schema::Subgraph& subgraph) {
   State state(reading.variables, builder);
   SubgraphReader({reading, builder, state}, subgraph).read_with_ports();
   for (const size_t variable : state.inputs()) builder.output(text("variable_", variable), state.read(variable));
-  return {.graph = std::move(builder).finish(), .state = state.inputs()};
+  return {.graph = std::move(builder).finish(), .state = state.inputs(), .batch = declared_batch(subgraph)};
 }
 
 ir::ValueIds read_inline(const Scope& scope, const schema::Subgraph& subgraph, const ir::ValueIds& inputs) {

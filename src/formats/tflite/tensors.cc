@@ -146,6 +146,7 @@ void Tensors::update_variable(int32_t index, ir::ValueId value) {
 
 Quantization Tensors::quantization(int32_t index) const {
   const schema::Tensor& tensor = (*this)[index];
+  if (tensor.type() == schema::TensorType::RESOURCE) return {};
   return in_context(describe(index), [&] { return read_quantization(tensor, to_dtype(tensor.type())); });
 }
 
@@ -191,7 +192,8 @@ void Tensors::define_output(int32_t index) {
 
 void Tensors::define_result(int32_t index, ir::ValueId value) {
   if (is_state(index)) return update_variable(index, value);
-  const DType declared = to_dtype((*this)[index].type());
+  const schema::TensorType type = (*this)[index].type();
+  const DType declared = type == schema::TensorType::RESOURCE ? kHandleType : to_dtype(type);
   in_context(describe(index), [&] {
     require(file_.contents_of((*this)[index]).data.empty(), "it is both a constant and a result");
     require(builder_[value].dtype() == declared, "it is declared as ", declared, ", but the result is ",

@@ -12,6 +12,9 @@ namespace tercel::formats::tflite {
 // Throws if the IR has no such element type.
 DType to_dtype(schema::TensorType type);
 
+// That of the handle of a resource variable.
+inline constexpr DType kHandleType = DType::kInt32;
+
 // The value that each tensor of a subgraph has in the IR. Indices must come from the File, which has checked them.
 class Tensors {
  public:
@@ -19,6 +22,8 @@ class Tensors {
 
   const schema::Tensor& operator[](int32_t index) const { return *tensors_[index]; }
   std::string name(int32_t index) const { return std::string(view(tensors_[index]->name())); }
+
+  ir::TensorType declared_type(int32_t index) const;
 
   // What keeps Tercel from computing with the tensor, if anything: "external", "STRING".
   std::optional<std::string> obstacle(int32_t index) const;
@@ -47,7 +52,6 @@ class Tensors {
 
  private:
   std::string describe(int32_t index) const;
-  ir::TensorType declared_type(int32_t index) const;
   ir::TensorType stored_type(int32_t index) const;
   ir::Constant::Ptr constant(int32_t index);
   // A variable that is an input of the subgraph is the caller's to keep.

@@ -1,15 +1,11 @@
 // The custom operator that the TensorFlow Object Detection API ends its models with.
 #include "ir/ops/detection.h"
 
-// No string is read as a number here. This keeps the code for that from needing the compiled library.
-#define FLATBUFFERS_LOCALE_INDEPENDENT 0
-#include <flatbuffers/flexbuffers.h>
-
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <limits>
 
+#include "formats/tflite/flex_map.h"
 #include "formats/tflite/lowering.h"
 
 namespace tercel::formats::tflite {
@@ -20,12 +16,11 @@ using namespace ir;
 // A FlexBuffer map of numbers.
 class Options {
  public:
-  // The copy is aligned, and a zero follows it, since the library's verifier doesn't check that keys end.
-  explicit Options(std::span<const std::byte> stored) : size_(stored.size()), bytes_(size_ + 1) {
-    require(size_ > 0, "it has no options");
-    std::memcpy(bytes_.data(), stored.data(), size_);
-    std::vector<uint8_t> seen;  // Without it, values that are shared would be verified again and again.
-    require(flexbuffers::VerifyBuffer(bytes_.data(), size_, &seen) && root().IsMap(), "its options are corrupt");
+  explicit Options(std::span<const std::byte> stored) {
+    require(!stored.empty(), "it has no options");
+    std::optional<FlexMap> map = read_flex_map(stored);
+    if (!map) invalid("its options are corrupt");
+    entries_ = std::move(map->entries);
   }
 
   float real(const char* name) const { return static_cast<float>(number(name, std::numeric_limits<float>::max())); }
@@ -33,32 +28,21 @@ class Options {
     return static_cast<int32_t>(number(name, std::numeric_limits<int32_t>::max()));
   }
   int32_t integer_or(const char* name, int32_t otherwise) const {
-    return find(name).IsNull() ? otherwise : integer(name);
+    return entries_.contains(name) ? integer(name) : otherwise;
   }
 
  private:
-  flexbuffers::Reference root() const { return flexbuffers::GetRoot(bytes_.data(), size_); }
-
-  // The library's own search trusts that a map has as many keys as values.
-  flexbuffers::Reference find(std::string_view name) const {
-    const flexbuffers::Map map = root().AsMap();
-    const flexbuffers::TypedVector keys = map.Keys();
-    for (size_t i = 0; i < std::min(keys.size(), map.size()); ++i) {
-      if (keys[i].AsKey() == name) return map.Values()[i];
-    }
-    return {};
-  }
-
   double number(const char* name, double limit) const {
-    const flexbuffers::Reference value = find(name);
-    require(!value.IsNull(), "the option ", name, " is missing");
-    require((value.IsNumeric() || value.IsBool()) && !std::isnan(value.AsDouble()), "the option ", name,
-            " is not a number");
-    return std::clamp(value.AsDouble(), -limit, limit);
+    const auto found = entries_.find(name);
+    require(found != entries_.end(), "the option ", name, " is missing");
+    double value = std::numeric_limits<double>::quiet_NaN();
+    if (const auto* const whole = std::get_if<int64_t>(&found->second)) value = static_cast<double>(*whole);
+    if (const auto* const real = std::get_if<double>(&found->second)) value = *real;
+    require(!std::isnan(value), "the option ", name, " is not a number");
+    return std::clamp(value, -limit, limit);
   }
 
-  size_t size_;
-  std::vector<uint8_t> bytes_;
+  Attributes entries_;
 };
 
 DetectBoxes::Encoding encoding_of(Context& c, size_t index) {
