@@ -2,6 +2,7 @@ tercel_layer(base SOURCES buffer.cc bytes.cc dtype.cc fixed_point.cc rescale.cc 
 
 tercel_layer(ir USES base SOURCES
   ops/detection.cc
+  ops/determinant.cc ops/random.cc
   ops/recurrent.cc
   ops/bitcast.cc ops/cumulative.cc ops/fft.cc ops/nonzero.cc ops/scatter.cc ops/suppression.cc ops/top_k.cc ops/unique.cc
   builder.cc call.cc compose.cc constant.cc graph.cc interpreter.cc nested.cc op.cc printer.cc tracking.cc type.cc value.cc

@@ -229,13 +229,11 @@ def test_unsupported_operators_are_listed_together_before_other_errors():
         ("Cast", [IMAGE], {"to": TensorProto.STRING}, "strings"),
         ("Cast", [IMAGE], {"to": TensorProto.INT4}, "elements of type int4"),
         ("Constant", [], {"value_string": "text"}, "the attribute 'value_string'"),
-        ("Dropout", [IMAGE, None, np.array(True)], {}, "a training mode that may be on"),
         ("MaxPool", [IMAGE], {"kernel_shape": [2, 2], "outputs": 2}, "indices as an output"),
         ("PRelu", [IMAGE, floats(1, 2)], {"opset": 6}, "its meaning of opset 6"),
         ("Resize", [IMAGE, None, floats(1, 1, 2, 2)], {"mode": "cubic"}, "mode 'cubic'"),
         ("Resize", [IMAGE, None, floats(1, 1, 2, 2)], {"antialias": 1}, "antialias"),
         ("Squeeze", [IMAGE], {"open_shapes": True}, "open dimensions and no axes"),
-        ("Unsqueeze", [IMAGE, np.array([0])], {}, "axes that are computed while running"),
     ],
 )
 def test_unsupported_uses(op_type, operands, options, reason):

@@ -29,16 +29,21 @@ struct Lowering {
 using Lowerings = std::span<const Lowering>;
 
 Lowerings activation_lowerings();
+Lowerings algebra_lowerings();
 Lowerings elementwise_lowerings();
+Lowerings indexing_lowerings();
 Lowerings linear_lowerings();
 Lowerings movement_lowerings();
 Lowerings normalize_lowerings();
+Lowerings packing_lowerings();
 Lowerings pool_lowerings();
 Lowerings quantization_lowerings();
+Lowerings random_lowerings();
 Lowerings recurrent_lowerings();
 Lowerings reduce_lowerings();
 Lowerings resize_lowerings();
 Lowerings shape_lowerings();
+Lowerings signal_lowerings();
 
 // All families, by domain and name.
 using LoweringTable = std::map<std::pair<std::string_view, std::string_view>, const Lowering*>;

@@ -35,7 +35,8 @@ void with_function(BinaryKind kind, Body&& body) {
     case kFloorMod:
       return body([](T a, T b) {
         const T rest = std::fmod(a, b);
-        return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+        if (rest == 0) return std::copysign(rest, b);
+        return (rest < 0) != (b < 0) ? rest + b : rest;
       });
     case kPow: return body([](T a, T b) { return std::pow(a, b); });
     case kAtan2: return body([](T a, T b) { return std::atan2(a, b); });

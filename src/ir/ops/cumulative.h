@@ -4,9 +4,13 @@
 
 namespace tercel::ir {
 
-// (x, axis with one element) -> the running sums or products along that axis, which may be negative. Integers wrap.
+// (x, axis with one element) -> the running totals along that axis, which may be negative. Integers wrap.
 struct Cumulative {
-  enum class Kind : uint8_t { kSum, kProduct };
+  enum class Kind : uint8_t {
+    kSum,
+    kProduct,
+    kLogSumExp,  // For floats: the logarithm of the sum of the exponentials.
+  };
 
   Kind kind = Kind::kSum;
   bool exclusive = false;  // Whether an element's own value is left out of its total.

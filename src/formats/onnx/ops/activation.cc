@@ -110,21 +110,9 @@ ValueId lower_softsign(Context& c) {
   });
 }
 
-// Outside training nothing is dropped, and the mask says so.
-ValueIds lower_dropout(Context& c) {
-  const ValueId x = c.input(0);
-  c.ignore({"ratio", "seed"});
-  c.ignore_input(1);
-  if (c.has_input(2) && c.b[c.input(2)].scalar() != 0.0) unsupported("a training mode that may be on");
-  if (!c.has_output(1)) return {x};
-  const ValueId kept = c.b.scalar(c.opset < 10 ? c.b[x].dtype() : DType::kBool, 1);
-  return {x, c.b.add(Broadcast{}, {kept, c.b.add(ShapeOf{}, {x})})};
-}
-
 constexpr Lowering kLowerings[] = {
     {"Celu", lower_celu},
     {"Clip", lower_clip},
-    {"Dropout", lower_dropout, 7},
     {"Elu", lower_elu},
     {"Gelu", lower_gelu},
     {"HardSigmoid", lower_hard_sigmoid},

@@ -2,8 +2,8 @@
 #include <limits>
 
 #include "formats/onnx/lowering.h"
-#include "formats/onnx/ops/arithmetic.h"
 #include "formats/onnx/tensors.h"
+#include "ir/ops/bitcast.h"
 
 namespace tercel::formats::onnx {
 namespace {
@@ -11,6 +11,8 @@ namespace {
 using namespace ir;
 using enum BinaryKind;
 using enum UnaryKind;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 template <UnaryKind kKind>
 ValueId lower_unary(Context& c) {
@@ -52,25 +54,40 @@ ValueId lower_pow(Context& c) {
   return power_in(is_float(dtype) || is_float(c.b[exponent].dtype()) ? DType::kFloat64 : DType::kInt64);
 }
 
-ValueId lower_tan(Context& c) {
-  return in_full_precision(c.b, c.input(0), [&](ValueId x) {
-    return c.b.add(Binary{kDiv}, {unary(c.b, kSin, x), unary(c.b, kCos, x)});
-  });
+// Both follow Kahan: dividing by the inverse function of the rounded u cancels the error of that rounding.
+ValueId lower_log1p(Context& c) {
+  Builder& b = c.b;
+  const ValueId input = c.float_input(0);
+  const ValueId x = cast(b, input, DType::kFloat64);
+  const ValueId u = binary_scalar(b, kAdd, x, 1);
+  const ValueId correction = binary(b, kDiv, x, binary_scalar(b, kSub, u, 1));
+  const ValueId y = binary(b, kMul, unary(b, kLog, u), correction);
+  const ValueId is_fixed_point =
+      b.add(Binary{kOr}, {binary_scalar(b, kEqual, u, 1), binary_scalar(b, kEqual, u, kInfinity)});
+  return cast(b, b.add(Select{}, {is_fixed_point, x, y}), b[input].dtype());
 }
 
-ValueId hyperbolic_cosine(Builder& b, ValueId x) {
-  return scaled(b, b.add(Binary{kAdd}, {unary(b, kExp, x), unary(b, kExp, unary(b, kNeg, x))}), 0.5);
+ValueId lower_expm1(Context& c) {
+  Builder& b = c.b;
+  const ValueId input = c.float_input(0);
+  const ValueId x = cast(b, input, DType::kFloat64);
+  const ValueId u = unary(b, kExp, x);
+  const ValueId plain = binary_scalar(b, kSub, u, 1);
+  const ValueId corrected = binary(b, kMul, plain, binary(b, kDiv, x, unary(b, kLog, u)));
+  const ValueId y = b.add(Select{}, {binary_scalar(b, kLess, unary(b, kAbs, x), 1), corrected, plain});
+  return cast(b, b.add(Select{}, {binary_scalar(b, kEqual, u, 1), x, y}), b[input].dtype());
 }
 
-ValueId lower_cosh(Context& c) {
-  return in_full_precision(c.b, c.input(0), [&](ValueId x) { return hyperbolic_cosine(c.b, x); });
-}
-
-// The difference of two exponentials would cancel near 0.
-ValueId lower_sinh(Context& c) {
-  return in_full_precision(c.b, c.input(0), [&](ValueId x) {
-    return c.b.add(Binary{kMul}, {unary(c.b, kTanh, x), hyperbolic_cosine(c.b, x)});
-  });
+ValueId lower_bit_shift(Context& c) {
+  c.attribute<std::string_view>("direction");  // It has no default.
+  const auto kind = c.choice<BinaryKind>("direction", {{"LEFT", kShiftLeft}, {"RIGHT", kShiftRight}});
+  const ValueId x = c.input(0);
+  ValueId distance = c.input(1);
+  if (const DType dtype = c.b[distance].dtype(); is_signed_integer(dtype)) {
+    // A negative distance shifts everything out.
+    distance = c.b.add(Select{}, {binary_scalar(c.b, kLess, distance, 0), c.b.scalar(dtype, 64), distance});
+  }
+  return binary(c.b, kind, x, distance);
 }
 
 ValueId lower_is_nan(Context& c) { return unary(c.b, kNot, binary(c.b, kEqual, c.input(0), c.input(0))); }
@@ -82,7 +99,6 @@ ValueId lower_is_inf(Context& c) {
     const double sought = c.flag(attribute, true) ? infinity : std::numeric_limits<double>::quiet_NaN();
     return binary_scalar(c.b, kEqual, x, sought);
   };
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
   return c.b.add(Binary{kOr}, {detect("detect_negative", -kInfinity), detect("detect_positive", kInfinity)});
 }
 
@@ -97,10 +113,25 @@ ValueId lower_cast(Context& c) { return cast_input(c, to_dtype(c.attribute<int64
 
 ValueId lower_cast_like(Context& c) { return cast_input(c, c.b[c.input(1)].dtype()); }
 
+ValueId lower_bit_cast(Context& c) {
+  const ValueId x = c.input(0);
+  const DType to = to_dtype(c.attribute<int64_t>("to"));
+  require(size_of(to) == size_of(c.b[x].dtype()), c.b[x].dtype(), " and ", to, " differ in width");
+  return c.b.add(Bitcast{to}, {x});
+}
+
 constexpr Lowering kLowerings[] = {
     {"Abs", lower_unary<kAbs>},
+    {"Acos", lower_unary<kAcos>},
+    {"Acosh", lower_unary<kAcosh>},
     {"Add", lower_binary<kAdd>},
     {"And", lower_binary<kAnd>},
+    {"Asin", lower_unary<kAsin>},
+    {"Asinh", lower_unary<kAsinh>},
+    {"Atan", lower_unary<kAtan>},
+    {"Atanh", lower_unary<kAtanh>},
+    {"BitCast", lower_bit_cast},
+    {"BitShift", lower_bit_shift},
     {"BitwiseAnd", lower_binary<kAnd>},
     {"BitwiseNot", lower_unary<kNot>},
     {"BitwiseOr", lower_binary<kOr>},
@@ -109,11 +140,12 @@ constexpr Lowering kLowerings[] = {
     {"CastLike", lower_cast_like},
     {"Ceil", lower_unary<kCeil>},
     {"Cos", lower_unary<kCos>},
-    {"Cosh", lower_cosh},
+    {"Cosh", lower_unary<kCosh>},
     {"Div", lower_binary<kDiv>},
     {"Equal", lower_binary<kEqual>},
     {"Erf", lower_unary<kErf>},
     {"Exp", lower_unary<kExp>},
+    {"Expm1", lower_expm1},
     {"Floor", lower_unary<kFloor>},
     {"Greater", lower_swapped<kLess>},
     {"GreaterOrEqual", lower_swapped<kLessEqual>},
@@ -122,6 +154,7 @@ constexpr Lowering kLowerings[] = {
     {"Less", lower_binary<kLess>},
     {"LessOrEqual", lower_binary<kLessEqual>},
     {"Log", lower_unary<kLog>},
+    {"Log1p", lower_log1p},
     {"Max", lower_variadic<kMax>},
     {"Mean", lower_mean},
     {"Min", lower_variadic<kMin>},
@@ -135,11 +168,11 @@ constexpr Lowering kLowerings[] = {
     {"Round", lower_unary<kRound>},
     {"Sign", lower_unary<kSign>},
     {"Sin", lower_unary<kSin>},
-    {"Sinh", lower_sinh},
+    {"Sinh", lower_unary<kSinh>},
     {"Sqrt", lower_unary<kSqrt>},
     {"Sub", lower_binary<kSub>},
     {"Sum", lower_variadic<kAdd>},
-    {"Tan", lower_tan},
+    {"Tan", lower_unary<kTan>},
     {"Where", lower_where},
     {"Xor", lower_binary<kXor>},
 };

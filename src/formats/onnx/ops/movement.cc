@@ -1,6 +1,8 @@
 // Operators that rearrange, pick or repeat elements.
 #include "formats/onnx/lowering.h"
 #include "formats/onnx/ops/arithmetic.h"
+#include "formats/onnx/ops/positions.h"
+#include "ir/ops/scatter.h"
 
 namespace tercel::formats::onnx {
 namespace {
@@ -62,18 +64,15 @@ ValueId lower_slice(Context& c) {
 }
 
 // From the paddings of `axes` to those of all `rank` axes.
-ValueId spread_pads(Builder& b, ValueId pads, const Integers& axes, int rank) {
-  const int64_t count = std::ssize(axes);
+ValueId spread_pads(Builder& b, ValueId pads, ValueId axes, int rank) {
+  const int64_t count = std::ssize(b[axes].elements());
   require(b[pads].dims()[0].may_be(2 * count), "expected ", 2 * count, " pads, got ", b[pads].dims()[0]);
-  const int64_t zero = 2 * count;
-  Integers sources(2 * static_cast<size_t>(rank), zero);
-  for (int64_t i = 0; i < count; ++i) {
-    const int axis = normalize_axis(axes[i], rank);
-    require(sources[axis] == zero, "the axes ", axes, " repeat one");
-    sources[axis] = i;
-    sources[rank + axis] = count + i;
-  }
-  return pick(b, concat(b, {pads, b.integers({0})}), sources);
+  const ValueId order = concat(b, {axes, other_axes(b, axes, rank)});
+  const ValueId columns =
+      b.add(ScatterNd{}, {order, reshape(b, order, {rank, 1}), b.integers(identity_permutation(rank))});
+  const ValueId rows = concat(
+      b, {reshape(b, pads, {2, count}), reshape(b, b.integers(Integers(2 * (rank - count))), {2, rank - count})}, 1);
+  return reshape(b, b.add(Gather{.axis = 1}, {rows, columns}), {2 * int64_t{rank}});
 }
 
 ValueId lower_pad(Context& c) {
@@ -83,8 +82,21 @@ ValueId lower_pad(Context& c) {
   const ValueId x = c.input(0);
   ValueId pads = c.list("pads", 1, 11);
   const ValueId value = c.opset < 11 ? c.b.scalar(c.b[x].dtype(), c.real("value", 0)) : c.optional_input(2);
-  if (c.has_input(3)) pads = spread_pads(c.b, pads, c.known_integers(c.input(3), "axes"), c.b[x].rank());
+  if (c.has_input(3)) pads = spread_pads(c.b, pads, c.list("axes", 3, 0), c.b[x].rank());
   return c.b.add(pad, {x, pads, pad.mode == kConstant ? value : kNoValue});
+}
+
+// Of an odd difference, the greater half is cropped or padded at the end.
+ValueId lower_center_crop_pad(Context& c) {
+  const ValueId x = c.input(0);
+  const auto listed = c.optional_attribute<Integers>("axes");
+  const Shape axes = listed ? Shape(*listed) : axes_from(0, c.b[x]);
+  const ValueId sizes = at_least(c.b, c.list("shape", 1, 0), 0, "a size");
+  require(c.b[sizes].dims()[0].may_be(axes.rank()), "expected ", axes.rank(), " sizes, got ", c.b[sizes].dims()[0]);
+  const ValueId growth = c.b.add(Binary{kSub}, {reshape(c.b, sizes, {axes.rank()}), pick(c.b, shape_of(c.b, x), axes)});
+  const ValueId before = binary_scalar(c.b, kDiv, growth, 2);
+  const ValueId pads = concat(c.b, {before, binary(c.b, kSub, growth, before)});
+  return c.b.add(Pad{}, {x, spread_pads(c.b, pads, c.b.integers(axes), c.b[x].rank())});
 }
 
 ValueId lower_gather(Context& c) {
@@ -126,10 +138,18 @@ ValueId lower_space_to_depth(Context& c) {
 }
 
 constexpr Lowering kLowerings[] = {
-    {"Concat", lower_concat, 4}, {"DepthToSpace", lower_depth_to_space}, {"Expand", lower_expand},
-    {"Gather", lower_gather},    {"GatherND", lower_gather_nd},          {"Pad", lower_pad, 2},
-    {"Slice", lower_slice},      {"SpaceToDepth", lower_space_to_depth}, {"Split", lower_split, 2},
-    {"Tile", lower_tile, 6},     {"Transpose", lower_transpose},
+    {"CenterCropPad", lower_center_crop_pad},
+    {"Concat", lower_concat, 4},
+    {"DepthToSpace", lower_depth_to_space},
+    {"Expand", lower_expand},
+    {"Gather", lower_gather},
+    {"GatherND", lower_gather_nd},
+    {"Pad", lower_pad, 2},
+    {"Slice", lower_slice},
+    {"SpaceToDepth", lower_space_to_depth},
+    {"Split", lower_split, 2},
+    {"Tile", lower_tile, 6},
+    {"Transpose", lower_transpose},
 };
 
 }  // namespace

@@ -1,8 +1,10 @@
-// Reductions.
+// Reductions and running totals.
 #include <limits>
 
 #include "formats/onnx/lowering.h"
 #include "formats/onnx/ops/arithmetic.h"
+#include "formats/onnx/ops/positions.h"
+#include "ir/ops/cumulative.h"
 
 namespace tercel::formats::onnx {
 namespace {
@@ -24,7 +26,7 @@ class Reduction {
   ValueId apply(Reduce::Kind kind, ValueId x) const { return c_.b.add(Reduce{kind}, {x, axes_}); }
 
   ValueId finish(ValueId reduced) const {
-    return c_.flag("keepdims", true) ? reduced : squeeze(c_.b, reduced, c_.known_integers(axes_, "dropped axes"));
+    return c_.flag("keepdims", true) ? reduced : drop_axes(c_.b, reduced, axes_);
   }
 
  private:
@@ -87,9 +89,21 @@ ValueId lower_arg_reduce(Context& c) {
   return c.flag("keepdims", true) ? index : squeeze(c.b, index, Shape{axis});
 }
 
+template <Cumulative::Kind kKind>
+ValueId lower_cumulative(Context& c) {
+  return c.b.add(Cumulative{kKind, c.flag("exclusive"), c.flag("reverse")}, {c.input(0), number_input(c, 1)});
+}
+
+ValueId lower_log_cum_sum_exp(Context& c) {
+  return c.b.add(Cumulative{Cumulative::Kind::kLogSumExp}, {c.input(0), c.b.integers({c.integer("axis", 0)})});
+}
+
 constexpr Lowering kLowerings[] = {
     {"ArgMax", lower_arg_reduce<ArgReduce::Kind::kMax>},
     {"ArgMin", lower_arg_reduce<ArgReduce::Kind::kMin>},
+    {"CumProd", lower_cumulative<Cumulative::Kind::kProduct>},
+    {"CumSum", lower_cumulative<Cumulative::Kind::kSum>},
+    {"LogCumSumExp", lower_log_cum_sum_exp},
     {"ReduceL1", lower_l1},
     {"ReduceL2", lower_l2},
     {"ReduceLogSum", lower_log_sum},

@@ -1,5 +1,6 @@
 // Constants, and operators that ask for or change a shape.
 #include "formats/onnx/lowering.h"
+#include "formats/onnx/ops/positions.h"
 
 namespace tercel::formats::onnx {
 namespace {
@@ -61,19 +62,18 @@ ValueId lower_flatten(Context& c) {
 ValueId lower_squeeze(Context& c) {
   const ValueId x = c.input(0);
   const ValueId list = c.optional_list("axes", 1, 13);
-  Integers axes = list != kNoValue ? c.known_integers(list, "axes") : Integers();
-  if (axes.empty()) {
-    if (!c.b[x].type.is_static()) unsupported("open dimensions and no axes");
-    for (int axis = 0; axis < c.b[x].rank(); ++axis) {
-      if (c.b[x].dims()[axis].is(1)) axes.push_back(axis);
-    }
+  if (list != kNoValue && !c.b[list].elements().empty()) return drop_axes(c.b, x, list);
+  if (!c.b[x].type.is_static()) unsupported("open dimensions and no axes");
+  Integers axes;
+  for (int axis = 0; axis < c.b[x].rank(); ++axis) {
+    if (c.b[x].dims()[axis].is(1)) axes.push_back(axis);
   }
   return squeeze(c.b, x, axes);
 }
 
 ValueId lower_unsqueeze(Context& c) {
   const ValueId x = c.input(0);
-  return unsqueeze(c.b, x, c.known_integers(c.list("axes", 1, 13), "axes"));
+  return insert_axes(c.b, x, c.list("axes", 1, 13));
 }
 
 constexpr Lowering kLowerings[] = {
