@@ -4,6 +4,8 @@
 
 #include "formats/onnx/lowering.h"
 #include "formats/onnx/ops/arithmetic.h"
+#include "formats/onnx/ops/quantization.h"
+#include "formats/onnx/ops/term.h"
 
 namespace tercel::formats::onnx {
 namespace {
@@ -61,21 +63,25 @@ ValueId lower_thresholded_relu(Context& c) {
 ValueId lower_shrink(Context& c) {
   const double bias = c.real("bias", 0);
   const double threshold = c.real("lambd", 0.5F);
-  return in_full_precision(c.b, c.float_input(0), [&](ValueId x) {
-    const DType dtype = c.b[x].dtype();
-    const ValueId above = binary(c.b, kLess, c.b.scalar(dtype, threshold), x);
-    const ValueId rest = c.b.add(Select{}, {above, binary_scalar(c.b, kSub, x, bias), c.b.scalar(dtype, 0)});
-    return c.b.add(Select{}, {binary_scalar(c.b, kLess, x, -threshold), binary_scalar(c.b, kAdd, x, bias), rest});
-  });
+  const Term input(c.b, c.input(0));
+  const Term x = is_float(input.dtype()) ? input.widened() : input.to(DType::kFloat64);
+  const Term is_above = x.constant(threshold) < x;
+  const Term is_below = x < -threshold;
+  const Term rest = where(is_above, x - bias, 0);
+  return where(is_below, x + bias, rest).to(input.dtype());
 }
 
 ValueId lower_elu(Context& c) { return unary(c.b, kElu, c.input(0), c.real("alpha", 1)); }
 
 ValueId lower_celu(Context& c) {
   const double alpha = c.real("alpha", 1);
-  if (!(alpha > 0)) unsupported("an alpha that is not positive");
-  return in_full_precision(
-      c.b, c.input(0), [&](ValueId x) { return scaled(c.b, unary(c.b, kElu, scaled(c.b, x, 1 / alpha), 1), alpha); });
+  require(alpha != 0, "the alpha is 0");
+  return in_full_precision(c.b, c.float_input(0), [&](ValueId id) -> ValueId {
+    if (alpha > 0) return scaled(c.b, unary(c.b, kElu, scaled(c.b, id, 1 / alpha), 1), alpha);
+    const Term x(c.b, id);
+    const Term is_negative = x < 0.0;
+    return where(is_negative, ((x / alpha).apply(kExp) - 1.0) * alpha, x);
+  });
 }
 
 ValueId lower_selu(Context& c) {
@@ -84,19 +90,49 @@ ValueId lower_selu(Context& c) {
   });
 }
 
-ValueId lower_gelu(Context& c) {
-  return unary(c.b, c.choice<UnaryKind>("approximate", {{"none", kGelu}, {"tanh", kGeluTanh}}), c.input(0));
+ValueId gelu(Context& c, ValueId x) {
+  return unary(c.b, c.choice<UnaryKind>("approximate", {{"none", kGelu}, {"tanh", kGeluTanh}}), x);
+}
+
+ValueId lower_gelu(Context& c) { return gelu(c, c.input(0)); }
+
+template <UnaryKind kKind>
+ValueId lower_biased(Context& c) {
+  return in_full_precision(c.b, c.float_input(0), [&](ValueId id) {
+    const Term x(c.b, id);
+    if (!c.has_input(1)) return x.apply(kKind);
+    const Term bias = ranked_float_input(c, 1, 1).to(x.dtype());
+    check_broadcasts_to(bias.value(), x.value());
+    return (x + bias).apply(kKind);
+  });
 }
 
 ValueId lower_hard_sigmoid(Context& c) {
   return unary(c.b, kHardSigmoid, c.input(0), c.real("alpha", 0.2F), c.real("beta", 0.5F));
 }
 
-ValueId lower_swish(Context& c) {
+ValueId swish(Context& c, ValueId input) {
   const double alpha = c.real("alpha", 1);
-  if (alpha == 1) return unary(c.b, kSilu, c.input(0));
+  if (alpha == 1) return unary(c.b, kSilu, input);
   return in_full_precision(
-      c.b, c.input(0), [&](ValueId x) { return binary(c.b, kMul, x, unary(c.b, kSigmoid, scaled(c.b, x, alpha))); });
+      c.b, input, [&](ValueId x) { return binary(c.b, kMul, x, unary(c.b, kSigmoid, scaled(c.b, x, alpha))); });
+}
+
+ValueId lower_swish(Context& c) { return swish(c, c.input(0)); }
+
+template <ValueId (*kGate)(Context&, ValueId)>
+ValueId lower_gated(Context& c) {
+  return in_full_precision(c.b, c.float_input(0), [&](ValueId id) {
+    const Term gate(c.b, kGate(c, id));
+    const Term values = gate.with(c.float_input(1)).to(gate.dtype());
+    return gate * expect_shape(values, {gate.shape()}, "the second input");
+  });
+}
+
+ValueId lower_affine(Context& c) {
+  return in_full_precision(c.b, c.float_input(0), [&](ValueId x) {
+    return binary_scalar(c.b, kAdd, scaled(c.b, x, c.real("alpha", 1)), c.real("beta", 0));
+  });
 }
 
 ValueId lower_mish(Context& c) {
@@ -111,9 +147,11 @@ ValueId lower_softsign(Context& c) {
 }
 
 constexpr Lowering kLowerings[] = {
+    {"Affine", lower_affine},
     {"Celu", lower_celu},
     {"Clip", lower_clip},
     {"Elu", lower_elu},
+    {"GeGLU", lower_gated<gelu>},
     {"Gelu", lower_gelu},
     {"HardSigmoid", lower_hard_sigmoid},
     {"HardSwish", lower_plain<kHardSwish>},
@@ -126,9 +164,13 @@ constexpr Lowering kLowerings[] = {
     {"Sigmoid", lower_plain<kSigmoid>},
     {"Softplus", lower_plain<kSoftplus>},
     {"Softsign", lower_softsign},
+    {"SwiGLU", lower_gated<swish>},
     {"Swish", lower_swish},
     {"Tanh", lower_plain<kTanh>},
     {"ThresholdedRelu", lower_thresholded_relu},
+    {"BiasGelu", lower_biased<kGelu>, 1, kMicrosoftDomain},
+    {"FastGelu", lower_biased<kGeluTanh>, 1, kMicrosoftDomain},
+    {"Gelu", lower_plain<kGelu>, 1, kMicrosoftDomain},
 };
 
 }  // namespace

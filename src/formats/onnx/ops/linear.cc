@@ -1,8 +1,12 @@
 // Convolutions and matrix products.
+#include <algorithm>
+#include <limits>
+
 #include "formats/onnx/lowering.h"
 #include "formats/onnx/ops/arithmetic.h"
 #include "formats/onnx/ops/product.h"
 #include "formats/onnx/ops/quantization.h"
+#include "formats/onnx/ops/term.h"
 #include "formats/onnx/ops/window.h"
 
 namespace tercel::formats::onnx {
@@ -38,6 +42,55 @@ ValueId convolve(Context& c, Product product) {
 }
 
 ValueId lower_conv(Context& c) { return convolve(c, read_image_product(c, 0)); }
+
+// The fourth input is added before the activation.
+ValueId lower_fused_conv(Context& c) {
+  using enum UnaryKind;
+  ValueId y = lower_conv(c);
+  if (c.has_input(3)) {
+    check_broadcasts_to(c.b[c.input(3)], c.b[y]);
+    y = binary(c.b, kAdd, y, c.input(3));
+  }
+  auto parameters = c.attribute<std::vector<float>>("activation_params", {});
+  if (c.attribute<std::string_view>("activation", "").empty()) return y;
+  using Activation = std::pair<Unary, size_t>;  // With the number of its parameters.
+  auto [activation, count] =
+      c.choice<Activation>("activation", {{"Relu", {{kClamp, 0, std::numeric_limits<double>::infinity()}, 0}},
+                                          {"Tanh", {{kTanh}, 0}},
+                                          {"Sigmoid", {{kSigmoid}, 0}},
+                                          {"HardSwish", {{kHardSwish}, 0}},
+                                          {"LeakyRelu", {{kLeakyRelu}, 1}},
+                                          {"Clip", {{kClamp}, 2}},
+                                          {"HardSigmoid", {{kHardSigmoid}, 2}}});
+  require(count == 0 || parameters.size() == count, "expected ", count, " activation_params, got ", parameters.size());
+  if (count > 0) activation.alpha = parameters[0];
+  if (count > 1) activation.beta = parameters[1];
+  return c.b.add(activation, {y});
+}
+
+// A depthwise convolution that starts from the end of the last one's input, and hands on the end of its own.
+ValueIds lower_causal_conv_with_state(Context& c) {
+  const Term x = ranked_float_input(c, 0, 3);
+  const Term weights = ranked_input(c, 1, 3);
+  const Dims& dims = weights.value().dims();
+  const Dim channels = better_known(dims[0], x.value().dims()[1]);
+  if (!channels.is_number()) unsupported("an open number of channels");
+  require(dims[1].may_be(1), "expected depthwise weights, got the shape ", dims);
+  const int64_t dilation = positive_attribute(c, "dilation", 1);
+  const Term history = (weights.size(2) - 1.0) * count_of(c.b, dilation);
+  const ValueIds state_shape{x.sizes(0, 2), history};
+  const Term past =
+      c.has_input(3) ? expect_shape(x.with(c.input(3)), state_shape, "past_state") : x.constant(0).broadcast(state_shape);
+  const Term joined = x.with(concat(c.b, {past, x}, 2));
+  const ValueId present = c.b.add(Slice{}, {joined, x.size(2), joined.size(2), c.b.integers({2})});
+
+  // One result too many, so that the window fits even if x is empty.
+  const Conv conv{{.dilations = {dilation}, .pads_after = {1}}, channels.number()};
+  const ValueId bias = c.has_input(2) ? ValueId{x.with(c.input(2)).widened()} : kNoValue;
+  Term y = x.with(c.b.add(conv, {joined.widened().channels_last(), weights.widened().channels_last(), bias}));
+  if (c.choice<bool>("activation", {{"none", false}, {"silu", true}, {"swish", true}})) y = y.apply(UnaryKind::kSilu);
+  return {y.slice(1, 0, -1).channels_first().to(x.dtype()), present};
+}
 
 // `y` is what the operator gives for `product`.
 ValueId declared(Builder& b, ValueId y, const Product& product) {
@@ -159,6 +212,34 @@ ValueId lower_matmul(Context& c) {
   return multiply(c, MatMul{}, left, c.input(1));
 }
 
+// With transBatch, a factor's first axis has its rows, and the batch axes come after it.
+ValueId lower_fused_matmul(Context& c) {
+  const auto factor = [&](size_t index, std::string_view batch_flag) {
+    const ValueId x = c.float_input(index);
+    if (!c.flag(batch_flag)) return x;
+    require(c.b[x].rank() >= 3, batch_flag, " needs a batch, got the shape ", c.b[x].dims());
+    Shape order = identity_permutation(c.b[x].rank());
+    std::rotate(order.begin(), order.begin() + 1, order.end() - 1);
+    return transpose(c.b, x, order);
+  };
+  ValueId left = factor(0, "transBatchA");
+  if (c.flag("transA") && c.b[left].rank() > 1) left = swap_last_axes(c.b, left);
+  const ValueId right = factor(1, "transBatchB");
+  const MatMul matmul{.transpose_b = c.flag("transB") && c.b[right].rank() > 1};
+  return scaled(c.b, multiply(c, matmul, left, right), c.real("alpha", 1));
+}
+
+// Every row meets every group, and the chosen products are picked. That is more arithmetic than to pick the weights
+// first, but those would be copied for each row.
+ValueId lower_grouped_matmul(Context& c) {
+  const Term x = ranked_float_input(c, 0, 2);
+  const Term weights = ranked_input(c, 1, 3).widened();
+  const Term indices = ranked_input(c, 2, 2);
+  Term y = x.with(c.b.add(MatMul{.transpose_b = c.flag("transB")}, {x.widened(), weights})).transpose({1, 0, 2});
+  if (c.has_input(3)) y = y + expect_shape(x.with(c.input(3)).widened(), {y.sizes(1, 3)}, "the bias");
+  return y.gather(expect(indices, indices.constant(0) <= indices, "a group index is negative"), 1, 1).to(x.dtype());
+}
+
 ValueId matrix_input(Context& c, size_t index) {
   const ValueId x = c.input(index);
   require(c.b[x].rank() == 2, "expected input ", index, " to be a matrix, got the shape ", c.b[x].dims());
@@ -200,15 +281,19 @@ ValueId lower_quantized_gemm(Context& c) {
 }
 
 constexpr Lowering kLowerings[] = {
+    {"CausalConvWithState", lower_causal_conv_with_state},
     {"Conv", lower_conv},
     {"ConvInteger", lower_conv_integer},
     {"ConvTranspose", lower_conv_transpose},
     {"Gemm", lower_gemm},
+    {"GroupedMatMul", lower_grouped_matmul},
     {"MatMul", lower_matmul},
     {"MatMulInteger", lower_matmul_integer},
     {"QLinearConv", lower_qlinear_conv},
     {"QLinearMatMul", lower_qlinear_matmul},
     {"DynamicQuantizeMatMul", lower_dynamic_quantize_matmul, 1, kMicrosoftDomain},
+    {"FusedConv", lower_fused_conv, 1, kMicrosoftDomain},
+    {"FusedMatMul", lower_fused_matmul, 1, kMicrosoftDomain},
     {"MatMulIntegerToFloat", lower_matmul_integer_to_float, 1, kMicrosoftDomain},
     {"QGemm", lower_quantized_gemm, 1, kMicrosoftDomain},
 };

@@ -1,6 +1,9 @@
 // Normalisations, and the softmax family.
 #include "formats/onnx/lowering.h"
 #include "formats/onnx/ops/arithmetic.h"
+#include "formats/onnx/ops/quantization.h"
+#include "formats/onnx/ops/term.h"
+#include "formats/onnx/tensors.h"
 
 namespace tercel::formats::onnx {
 namespace {
@@ -26,25 +29,136 @@ ValueId along_channels(Builder& b, ValueId list, ValueId x) {
   return reshape(b, list, shape);
 }
 
-ValueId deviation(Context& c, ValueId variance) {
-  return unary(c.b, kSqrt, binary_scalar(c.b, kAdd, variance, c.real("epsilon", 1e-5F)));
+ValueId deviation(Context& c, ValueId variance, float default_epsilon = 1e-5F) {
+  return unary(c.b, kSqrt, binary_scalar(c.b, kAdd, variance, c.real("epsilon", default_epsilon)));
 }
 
-// x * factor + offset. Both follow from the weights alone, so they fold to constants.
-ValueId lower_batch_normalization(Context& c) {
-  if (c.flag("training_mode") || c.has_output(1)) unsupported("training mode");
-  c.ignore({"momentum"});
+struct Moments {
+  Term mean;
+  Term centred;
+  Term variance;
+};
+
+Moments moments_of(Term x, const Shape& axes) {
+  const Term mean = x.mean(axes);
+  const Term centred = x - mean;
+  return {mean, centred, (centred * centred).mean(axes)};
+}
+
+// x * factor + offset. Outside training both follow from the weights alone, so they fold to constants.
+ValueIds lower_batch_normalization(Context& c) {
+  const bool is_training = c.opset < 14 ? c.has_output(1) : c.flag("training_mode");
+  const double momentum = c.real("momentum", 0.9F);
   const bool per_channel = c.flag("spatial", true);  // Else the statistics have a sample's whole shape.
+  const Term input(c.b, c.float_input(0));
+  const Term x = input.widened();
+  const auto statistic = [&](size_t index) {
+    if (per_channel) return x.with(channel_input(c, index, x));
+    check_broadcasts_to(c.b[c.input(index)], x.value());
+    return x.with(c.input(index)).to(x.dtype());
+  };
+  const auto aligned = [&](Term value) { return per_channel ? x.with(along_channels(c.b, value, x)) : value; };
+  const auto normalized = [&](Term mean, Term variance) {
+    const Term spread = x.with(deviation(c, variance));
+    const Term factor = statistic(1) / spread;
+    const Term shift = mean * factor;
+    const Term offset = aligned(statistic(2) - shift);
+    return (x * aligned(factor) + offset).to(input.dtype());
+  };
+  const Term old_mean = statistic(3);
+  const Term old_variance = statistic(4);
+  if (!is_training) return {normalized(old_mean, old_variance)};
+
+  Shape axes{0};
+  for (int axis = 2; per_channel && axis < x.rank(); ++axis) axes.push_back(axis);
+  const Moments moments = moments_of(x, axes);
+  const Term mean = moments.mean.reshape({old_mean.shape()});
+  const Term variance = moments.variance.reshape({old_variance.shape()});
+  const DType dtype = c.b[c.input(3)].dtype();
+  const auto running = [&](Term old, Term current) {
+    const Term kept = old * momentum;
+    return (kept + current * (1 - momentum)).to(dtype);
+  };
+  ValueIds results{normalized(mean, variance), running(old_mean, mean), running(old_variance, variance)};
+  if (c.opset < 14) results.insert(results.end(), {mean.to(dtype), variance.to(dtype)});
+  return results;
+}
+
+// The type of the statistics that are outputs. They are never computed in less than float32.
+DType read_stash_type(Context& c) {
+  const DType dtype = to_dtype(c.integer("stash_type", 1));
+  require(is_float(dtype), "expected a float stash_type, got ", dtype);
+  return dtype;
+}
+
+Term in_stash_precision(Term x, DType stash_type) {
+  return stash_type == DType::kFloat64 ? x.to(stash_type) : x.widened();
+}
+
+// Input `index` in x's type, which it must not make grow.
+Term broadcast_input(Context& c, size_t index, Term x) {
+  const Term operand(c.b, c.float_input(index));
+  check_broadcasts_to(operand.value(), x.value());
+  return operand.to(x.dtype());
+}
+
+// With the scale that is input `index`, and the optional bias after it.
+Term scale_and_shift(Context& c, Term x, size_t index) {
+  const Term y = x * broadcast_input(c, index, x);
+  return c.has_input(index + 1) ? y + broadcast_input(c, index + 1, x) : y;
+}
+
+// The result, the mean and the reciprocal of the deviation.
+ValueIds normalize_layer(Context& c, Term x, int axis, size_t scale, DType stash_type, float default_epsilon) {
+  const Moments moments = moments_of(x, axes_from(axis, x.value()));
+  const Term spread = x.with(deviation(c, moments.variance, default_epsilon));
+  const Term y = scale_and_shift(c, moments.centred / spread, scale).to(c.b[c.input(0)].dtype());
+  if (c.output_count() == 1) return {y};
+  return {y, moments.mean.to(stash_type), spread.apply(kReciprocal).to(stash_type)};
+}
+
+ValueIds lower_layer_normalization(Context& c) {
+  const DType stash_type = read_stash_type(c);
+  const Term x = in_stash_precision({c.b, c.float_input(0)}, stash_type);
+  return normalize_layer(c, x, c.axis(x, -1), 1, stash_type, 1e-5F);
+}
+
+// Of input + skip + bias, which is the last output.
+ValueIds lower_skip_layer_normalization(Context& c) {
+  const Term input(c.b, c.float_input(0));
+  Term x = input.widened();
+  x = x + broadcast_input(c, 1, x);
+  if (c.has_input(4)) x = x + broadcast_input(c, 4, x);
+  ValueIds results = normalize_layer(c, x, normalize_axis(-1, x.rank()), 2, DType::kFloat32, 1e-12F);
+  if (c.has_output(3)) results.push_back(x.to(input.dtype()));
+  return results;
+}
+
+ValueId lower_rms_normalization(Context& c) {
+  const Term x = in_stash_precision({c.b, c.float_input(0)}, read_stash_type(c));
+  const Term y = x / x.with(deviation(c, (x * x).mean(axes_from(c.axis(x, -1), x.value()))));
+  return (y * broadcast_input(c, 1, x)).to(c.b[c.input(1)].dtype());
+}
+
+// Before opset 21 the scale and the bias have an entry for each group, and then for each channel.
+ValueId lower_group_normalization(Context& c) {
+  const Term input(c.b, c.image_input(0, 0));
+  const Term x = in_stash_precision({c.b, c.float_input(0)}, read_stash_type(c));
+  const Term groups = count_of(c.b, positive_attribute(c, "num_groups"));
+  const Term grouped = x.reshape({x.size(0), groups, x.size(1) / groups, size_product(c.b, x, 2, x.rank())});
+  const Moments moments = moments_of(grouped, {2, 3});
+  Term y = moments.centred / x.with(deviation(c, moments.variance));
+  if (c.opset >= 21) y = y.reshape({x.shape()});
+  y = y * y.with(along_channels(c.b, channel_input(c, 1, y), y));
+  y = y + y.with(along_channels(c.b, channel_input(c, 2, y), y));
+  return (c.opset >= 21 ? y : y.reshape({x.shape()})).to(input.dtype());
+}
+
+ValueId lower_mean_variance_normalization(Context& c) {
   return in_full_precision(c.b, c.float_input(0), [&](ValueId x) {
-    const auto statistic = [&](size_t index) {
-      if (per_channel) return channel_input(c, index, x);
-      check_broadcasts_to(c.b[c.input(index)], c.b[x]);
-      return cast(c.b, c.input(index), c.b[x].dtype());
-    };
-    const auto aligned = [&](ValueId value) { return per_channel ? along_channels(c.b, value, x) : value; };
-    const ValueId factor = c.b.add(Binary{kDiv}, {statistic(1), deviation(c, statistic(4))});
-    const ValueId offset = c.b.add(Binary{kSub}, {statistic(2), binary(c.b, kMul, statistic(3), factor)});
-    return c.b.add(Binary{kAdd}, {binary(c.b, kMul, x, aligned(factor)), aligned(offset)});
+    const auto listed = c.attribute<Integers>("axes", {0, 2, 3});
+    const Moments moments = moments_of({c.b, x}, listed.empty() ? axes_from(0, c.b[x]) : Shape(listed));
+    return moments.centred / (moments.variance.apply(kSqrt) + c.real("epsilon", 1e-9F));
   });
 }
 
@@ -110,12 +224,17 @@ ValueId lower_hardmax(Context& c) {
 
 constexpr Lowering kLowerings[] = {
     {"BatchNormalization", lower_batch_normalization, 7},
+    {"GroupNormalization", lower_group_normalization},
     {"Hardmax", lower_hardmax},
     {"InstanceNormalization", lower_instance_normalization},
     {"LRN", lower_lrn},
+    {"LayerNormalization", lower_layer_normalization},
     {"LogSoftmax", lower_softmax<true>},
     {"LpNormalization", lower_lp_normalization},
+    {"MeanVarianceNormalization", lower_mean_variance_normalization, 9},
+    {"RMSNormalization", lower_rms_normalization},
     {"Softmax", lower_softmax<false>},
+    {"SkipLayerNormalization", lower_skip_layer_normalization, 1, kMicrosoftDomain},
 };
 
 }  // namespace

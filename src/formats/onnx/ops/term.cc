@@ -1,0 +1,58 @@
+#include "formats/onnx/ops/term.h"
+
+#include <algorithm>
+
+namespace tercel::formats::onnx {
+
+using namespace ir;
+using enum BinaryKind;
+
+Term positions(Term count) {
+  return count.with(count.builder().add(Range{}, {count.constant(0), count, count.constant(1)}));
+}
+
+Term is_inside(Term index, Term size) {
+  const Term is_not_before = index.constant(0) <= index;
+  return is_not_before & (index < size);
+}
+
+Term clamped(Term index, Term size) { return index.apply(kMin, size - 1.0).apply(kMax, 0.0); }
+
+Term expect(Term x, Term condition, std::string complaint) {
+  const Tensor& known = condition.value().known;
+  if (!known) return x.with(x.builder().add(Expect{std::move(complaint)}, {x, condition}));
+  require(std::ranges::count(to_vector<int64_t>(known), 0) == 0, complaint);
+  return x;
+}
+
+Term expect_shape(Term x, const ValueIds& sizes, std::string_view what) {
+  const Term wanted = x.with(concat(x.builder(), sizes));
+  const Dims dims = wanted.value().elements();
+  require(std::ranges::equal(x.value().dims(), dims, &Dim::may_be), "expected ", what, " to have the shape ", dims,
+          ", got ", x.value().dims());
+  if (same_dims(x.value().dims(), dims)) return x;
+  // The check goes through the list with open sizes, so that a plan makes it once and no elements are copied.
+  const Term actual = x.shape();
+  return x.reshape({expect(actual.value().known ? wanted : actual, actual.apply(kEqual, wanted),
+                           text("expected ", what, " to have a shape that suits the other inputs"))});
+}
+
+Term ranked_input(Context& c, size_t index, int rank) {
+  const Term x(c.b, c.input(index));
+  require(x.rank() == rank, "expected input ", index, " to have ", rank, " dimensions, got the shape ",
+          x.value().dims());
+  return x;
+}
+
+Term ranked_float_input(Context& c, size_t index, int rank) {
+  c.float_input(index);
+  return ranked_input(c, index, rank);
+}
+
+int64_t positive_attribute(Context& c, std::string_view name, std::optional<int64_t> fallback) {
+  const int64_t value = fallback ? c.integer(name, *fallback) : c.attribute<int64_t>(name);
+  require(value >= 1 && value <= kMaxElements, "expected a positive ", name, ", got ", value);
+  return value;
+}
+
+}  // namespace tercel::formats::onnx
