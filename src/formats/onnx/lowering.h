@@ -30,9 +30,11 @@ using Lowerings = std::span<const Lowering>;
 
 Lowerings activation_lowerings();
 Lowerings algebra_lowerings();
+Lowerings attention_lowerings();
 Lowerings elementwise_lowerings();
 Lowerings indexing_lowerings();
 Lowerings linear_lowerings();
+Lowerings loss_lowerings();
 Lowerings movement_lowerings();
 Lowerings normalize_lowerings();
 Lowerings packing_lowerings();
@@ -41,7 +43,9 @@ Lowerings quantization_lowerings();
 Lowerings random_lowerings();
 Lowerings recurrent_lowerings();
 Lowerings reduce_lowerings();
+Lowerings region_lowerings();
 Lowerings resize_lowerings();
+Lowerings sample_lowerings();
 Lowerings shape_lowerings();
 Lowerings signal_lowerings();
 

@@ -17,16 +17,6 @@ using enum BinaryKind;
 
 constexpr int kNoAxis = -1;
 
-// The weights, whose shape the attribute kernel_shape may repeat.
-ValueId read_weights(Context& c, size_t index) {
-  const ValueId weights = c.image_input(index, 1);
-  const Dims taps(c.b[weights].dims().begin() + 2, c.b[weights].dims().end());
-  const auto declared = c.attribute<Integers>("kernel_shape", {});
-  require(declared.empty() || std::ranges::equal(taps, to_dims(declared), &Dim::may_be), "the kernel_shape ", declared,
-          " doesn't suit weights of shape ", c.b[weights].dims());
-  return weights;
-}
-
 // The product of a float convolution, whose weights have the result's channels along `channel_axis`.
 Product read_image_product(Context& c, int channel_axis) {
   const ValueId x = c.image_input(0, 1);

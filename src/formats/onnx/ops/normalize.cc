@@ -174,6 +174,15 @@ ValueId lower_instance_normalization(Context& c) {
   });
 }
 
+ValueId lower_image_scaler(Context& c) {
+  const Term input = ranked_float_input(c, 0, 4);
+  const Term x = input.widened() * c.real("scale", 1);
+  const auto listed = c.optional_attribute<std::vector<float>>("bias");
+  if (!listed) return x.to(input.dtype());
+  const Term bias = x.with(c.b.constant(Tensor::of({std::ssize(*listed)}, *listed))).to(x.dtype());
+  return (x + x.with(along_channels(c.b, expect_shape(bias, {x.size(1)}, "the bias"), x))).to(input.dtype());
+}
+
 // Where the norm is 0, so is the result.
 ValueId lower_lp_normalization(Context& c) {
   return in_full_precision(c.b, c.float_input(0), [&](ValueId x) {
@@ -226,6 +235,7 @@ constexpr Lowering kLowerings[] = {
     {"BatchNormalization", lower_batch_normalization, 7},
     {"GroupNormalization", lower_group_normalization},
     {"Hardmax", lower_hardmax},
+    {"ImageScaler", lower_image_scaler},
     {"InstanceNormalization", lower_instance_normalization},
     {"LRN", lower_lrn},
     {"LayerNormalization", lower_layer_normalization},

@@ -1,8 +1,9 @@
-// Pooling, over windows and over whole images.
+// Pooling, over windows and over whole images, and putting windows back into an image.
 #include "formats/onnx/lowering.h"
 #include "formats/onnx/ops/arithmetic.h"
 #include "formats/onnx/ops/quantization.h"
 #include "formats/onnx/ops/window.h"
+#include "ir/ops/scatter.h"
 
 namespace tercel::formats::onnx {
 namespace {
@@ -20,10 +21,116 @@ ValueId apply(Builder& b, const Pool& pool, ValueId x) {
   return to_channels_first(b, b.add(pool, {to_channels_last(b, x)}));
 }
 
-ValueId lower_max_pool(Context& c) {
-  if (c.has_output(1)) unsupported("indices as an output");
-  c.ignore({"storage_order"});
-  return apply(c.b, read_pool(c, Pool::Kind::kMax), c.image_input(0, 1));
+// Each tap's position in a flattened image, as [windows..., taps...].
+Term flat_positions(const std::vector<Term>& sources, Term sizes, bool column_major = false) {
+  const auto rank = static_cast<int>(sources.size());
+  Term flat = sizes.constant(0);
+  for (int i = 0; i < rank; ++i) {
+    const int axis = column_major ? rank - 1 - i : i;
+    flat = flat * sizes.at(axis) + sources[axis];
+  }
+  return flat;
+}
+
+// Where in the whole flattened x each window has the first of its greatest elements.
+Term max_indices(const Pool& pool, Term x, bool column_major) {
+  Builder& b = x.builder();
+  const int rank = pool.taps.rank();
+  const Term sizes = x.sizes(2, x.rank());
+  Windows windows = slide(pool.window, x.with(b.integers(pool.taps)), sizes);
+  for (int axis = 0; axis < rank; ++axis) {  // A tap in the padding repeats the first that isn't.
+    Term& source = windows.sources[axis];
+    const Term size = sizes.at(axis);
+    const Term is_pixel = is_inside(source, size);
+    source = where(is_pixel, source, where(is_pixel, source, size - 1.0).reduce(Reduce::Kind::kMin, {rank + axis}));
+  }
+  const Term taps = count_of(b, element_count(pool.taps));
+  const Term pixels = x.with(size_product(b, x, 2, x.rank()));
+  const Term planes = x.with(size_product(b, x, 0, 2));
+  const auto table = [&](bool by_columns) {
+    const Term flat = flat_positions(windows.sources, sizes, by_columns);
+    return flat.reshape({size_product(b, flat, 0, rank), taps});
+  };
+  const Term candidates = x.reshape({planes, pixels}).gather(table(false), 1);
+  const Term best = x.with(b.add(ArgReduce{.axis = 2}, {candidates})).squeeze({2}).transpose({1, 0});
+  const Term in_plane = table(column_major).gather(best, 1, 1);
+  const Term indices = in_plane + positions(planes) * pixels;
+  return indices.transpose({1, 0}).reshape({x.sizes(0, 2), concat(b, windows.counts)});
+}
+
+ValueIds lower_max_pool(Context& c) {
+  const Pool pool = read_pool(c, Pool::Kind::kMax);
+  const Term x(c.b, c.image_input(0, 1));
+  const bool column_major = c.flag("storage_order");
+  ValueIds results{apply(c.b, pool, x)};
+  if (c.has_output(1)) results.push_back(max_indices(pool, x, column_major));
+  return results;
+}
+
+// The sizes of the image that `window` was slid over, as far as x's windows cover it.
+ValueId unpooled_shape(Term x, const Window& window, const Shape& taps) {
+  ValueIds sizes{x.sizes(0, 2)};
+  for (int axis = 0; axis < taps.rank(); ++axis) {
+    const WindowAxis a = window.attributes(axis, taps[axis]);
+    const Term covered = x.size(2 + axis) * x.with(x.builder().integers({a.stride}));
+    sizes.push_back(covered + count_of(x.builder(), a.extent() - a.stride - a.pad_before - a.pad_after));
+  }
+  return concat(x.builder(), sizes);
+}
+
+ValueId lower_max_unpool(Context& c) {
+  const Shape taps(c.attribute<Integers>("kernel_shape"));
+  const Window window = read_window(c, taps.rank());
+  window.check(taps.rank());
+  const Term x = ranked_input(c, 0, taps.rank() + 2);
+  const Term indices = expect_shape(x.with(c.input(1)), {x.shape()}, "the indices");
+  const ValueId shape = c.has_input(2) ? expect_shape(x.with(c.input(2)), {c.b.integers({x.rank()})}, "output_shape")
+                                       : x.with(unpooled_shape(x, window, taps));
+  const Term zeros = x.constant(0).broadcast({shape});
+  const Term places = expect(indices, indices.constant(0) <= indices, "an index is negative").unsqueeze({-1});
+  const Term flat = zeros.reshape({size_product(c.b, zeros, 0, zeros.rank())});
+  return x.with(c.b.add(ScatterNd{}, {flat, places, x})).reshape({shape});
+}
+
+// Adds the columns up in a padded image, and crops that.
+ValueId lower_col2im(Context& c) {
+  const Term input = ranked_input(c, 0, 3);
+  const Term sizes = ranked_input(c, 1, 1);
+  const Term block = ranked_input(c, 2, 1);
+  const Dim rank_dim = better_known(sizes.value().dims()[0], block.value().dims()[0]);
+  if (!rank_dim.is_number()) unsupported("an open number of spatial axes");
+  require(sizes.value().dims()[0].may_be(block.value().dims()[0]) && rank_dim.number() >= 1 &&
+              rank_dim.number() <= kMaxRank / 2,
+          "an image_shape of type ", sizes.value().type, " doesn't suit a block_shape of type ", block.value().type);
+  const auto rank = static_cast<int>(rank_dim.number());
+  const Window window = read_window(c, rank);
+  Windows windows = slide(window, block, sizes);
+  Integers crops(2 * static_cast<size_t>(rank + 2), 0);
+  ValueIds padded_sizes;
+  for (int axis = 0; axis < rank; ++axis) {
+    const WindowAxis a = window.attributes(axis, 1);
+    crops[axis] = -a.pad_before;
+    crops[rank + 2 + axis] = -a.pad_after;
+    padded_sizes.push_back(sizes.at(axis) + count_of(c.b, a.pad_before + a.pad_after));
+    windows.sources[axis] = windows.sources[axis] + count_of(c.b, a.pad_before);
+  }
+  const Term padded = sizes.with(concat(c.b, padded_sizes));
+  const Term flat = flat_positions(windows.sources, padded);
+  const Term taps = flat.with(size_product(c.b, flat, rank, 2 * rank));
+  const Term count = flat.with(size_product(c.b, flat, 0, rank));
+  const Term channels = input.size(1) / taps;
+
+  const Term x = expect_shape(is_float(input.dtype()) ? input.widened() : input,
+                              {input.size(0), channels * taps, count}, "the columns");
+  const Term columns = x.reshape({x.size(0), channels, taps, count}).transpose({3, 2, 0, 1});
+  const Term zeros = x.constant(0).broadcast({padded, x.size(0), channels});
+  const Term rows = zeros.reshape({size_product(c.b, zeros, 0, rank), x.size(0), channels});
+  const Term places = flat.reshape({count, taps, c.b.integers({1})});
+  const Term sums = x.with(c.b.add(ScatterNd{ScatterNd::Reduction::kAdd}, {rows, places, columns}));
+  const Term image = x.with(c.b.add(Pad{}, {sums.reshape({zeros.shape()}), c.b.integers(crops)}));
+  Shape order = identity_permutation(rank + 2);
+  std::rotate(order.begin(), order.end() - 2, order.end());
+  return image.transpose(order).to(input.dtype());
 }
 
 ValueId average_pool(Context& c, ValueId x) {
@@ -34,13 +141,27 @@ ValueId average_pool(Context& c, ValueId x) {
 
 ValueId lower_average_pool(Context& c) { return average_pool(c, c.image_input(0, 1)); }
 
-// A window's sum is its average times its size, unless it overhangs the padding.
+// A window's sum is its average times its size, once the padding is long enough for the last one.
 ValueId lower_lp_pool(Context& c) {
-  Pool pool = read_pool(c, Pool::Kind::kAverage);
-  if (pool.window.ceil_mode) unsupported("ceil_mode");
+  const Pool given = read_pool(c, Pool::Kind::kAverage);
+  const int rank = given.taps.rank();
+  given.window.check(rank);
+  const bool overhangs = given.window.ceil_mode && given.window.padding == Padding::kExplicit;
+  Pool pool = given;
   pool.count_padding = true;
+  pool.window.ceil_mode = false;
+  if (overhangs) pool.window.pads_after = Shape::filled(rank, 0);
+  for (int axis = 0; overhangs && axis < rank; ++axis) {
+    const WindowAxis a = given.window.attributes(axis, given.taps[axis]);
+    pool.window.pads_after[axis] = a.pad_after + a.stride - 1;
+  }
   const auto sum = [&](ValueId x) {
-    return scaled(c.b, apply(c.b, pool, x), static_cast<double>(element_count(pool.taps)));
+    const ValueId sums = scaled(c.b, apply(c.b, pool, x), static_cast<double>(element_count(pool.taps)));
+    if (!overhangs) return sums;
+    const Term sizes = Term(c.b, x).sizes(2, 2 + rank);
+    const Windows windows = slide(given.window, sizes.with(c.b.integers(given.taps)), sizes);
+    return c.b.add(Slice{}, {sums, c.b.integers(Shape::filled(rank, 0)), concat(c.b, windows.counts),
+                             c.b.integers(axes_from(2, c.b[x]))});
   };
   return in_full_precision(c.b, c.image_input(0, 1),
                            [&](ValueId x) { return lp_norm(c.b, x, c.integer("p", 2), sum); });
@@ -71,11 +192,13 @@ ValueId lower_quantized_average_pool(Context& c) {
 
 constexpr Lowering kLowerings[] = {
     {"AveragePool", lower_average_pool},
+    {"Col2Im", lower_col2im},
     {"GlobalAveragePool", lower_global_pool<Reduce::Kind::kMean>},
     {"GlobalLpPool", lower_global_lp_pool, 2},
     {"GlobalMaxPool", lower_global_pool<Reduce::Kind::kMax>},
     {"LpPool", lower_lp_pool, 2},
     {"MaxPool", lower_max_pool},
+    {"MaxUnpool", lower_max_unpool},
     {"QLinearAveragePool", lower_quantized_average_pool<false>, 1, kMicrosoftDomain},
     {"QLinearGlobalAveragePool", lower_quantized_average_pool<true>, 1, kMicrosoftDomain},
 };
