@@ -225,14 +225,11 @@ def test_unsupported_operators_are_listed_together_before_other_errors():
     ("op_type", "operands", "options", "reason"),
     [
         ("Add", [IMAGE, IMAGE], {"opset": 6, "broadcast": 1}, "the attribute 'broadcast'"),
-        ("BatchNormalization", [IMAGE, *[floats(1, 1)] * 4], {"training_mode": 1}, "training mode"),
         ("Cast", [IMAGE], {"to": TensorProto.STRING}, "strings"),
         ("Cast", [IMAGE], {"to": TensorProto.INT4}, "elements of type int4"),
         ("Constant", [], {"value_string": "text"}, "the attribute 'value_string'"),
-        ("MaxPool", [IMAGE], {"kernel_shape": [2, 2], "outputs": 2}, "indices as an output"),
         ("PRelu", [IMAGE, floats(1, 2)], {"opset": 6}, "its meaning of opset 6"),
-        ("Resize", [IMAGE, None, floats(1, 1, 2, 2)], {"mode": "cubic"}, "mode 'cubic'"),
-        ("Resize", [IMAGE, None, floats(1, 1, 2, 2)], {"antialias": 1}, "antialias"),
+        ("Resize", [IMAGE, None, floats(1, 1, 2, 2)], {"mode": "lanczos"}, "mode 'lanczos'"),
         ("Squeeze", [IMAGE], {"open_shapes": True}, "open dimensions and no axes"),
     ],
 )

@@ -58,8 +58,9 @@ Term read_mask(Context& c, Term scores) {
   if (mask.value().dims().back().is(scores.value().dims().back())) return mask;
   const Term keys = scores.size(3);
   const Term missing = keys - mask.size(-1);
-  const ValueId pads = concat(c.b, {c.b.integers(Integers(2 * mask.rank() - 1, 0)),
-                                    expect(missing, missing.constant(0) <= missing, "the mask is longer than the keys")});
+  const ValueId pads =
+      concat(c.b, {c.b.integers(Integers(2 * mask.rank() - 1, 0)),
+                   expect(missing, missing.constant(0) <= missing, "the mask is longer than the keys")});
   return mask.with(c.b.add(Pad{}, {mask, pads, mask.constant(-kInfinity)}));
 }
 
@@ -176,8 +177,9 @@ ValueIds lower_linear_attention(Context& c) {
   c.ignore({"chunk_size"});
   const Steps steps = read_steps(c);
   const ValueIds shape{steps.keys.size(0), steps.keys.size(2), steps.queries.size(4), steps.values.size(4)};
-  const Term initial = c.has_input(3) ? expect_shape({c.b, c.float_input(3)}, shape, "past_state").to(steps.keys.dtype())
-                                      : steps.keys.constant(0).broadcast(shape);
+  const Term initial = c.has_input(3)
+                           ? expect_shape({c.b, c.float_input(3)}, shape, "past_state").to(steps.keys.dtype())
+                           : steps.keys.constant(0).broadcast(shape);
   const auto step = [&](Nested& body, ValueId iteration, const ValueIds& carried) {
     const auto current = [&](Term all) { return Term(body.b, body.capture(all)).gather(iteration, 1); };
     Term state(body.b, carried[0]);

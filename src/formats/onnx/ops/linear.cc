@@ -69,8 +69,8 @@ ValueIds lower_causal_conv_with_state(Context& c) {
   const int64_t dilation = positive_attribute(c, "dilation", 1);
   const Term history = (weights.size(2) - 1.0) * count_of(c.b, dilation);
   const ValueIds state_shape{x.sizes(0, 2), history};
-  const Term past =
-      c.has_input(3) ? expect_shape(x.with(c.input(3)), state_shape, "past_state") : x.constant(0).broadcast(state_shape);
+  const Term past = c.has_input(3) ? expect_shape(x.with(c.input(3)), state_shape, "past_state")
+                                   : x.constant(0).broadcast(state_shape);
   const Term joined = x.with(concat(c.b, {past, x}, 2));
   const ValueId present = c.b.add(Slice{}, {joined, x.size(2), joined.size(2), c.b.integers({2})});
 

@@ -35,8 +35,8 @@ Term negative_log_likelihood(Context& c, Term x) {
   const Term weights = c.has_input(2) ? class_weights().gather(labels) : x.constant(1).broadcast({labels.shape()});
   const Term losses = unless_ignored(scores.gather(labels, rank, rank).apply(UnaryKind::kNeg) * weights);
 
-  const auto reduction =
-      c.choice<Reduction>("reduction", {{"mean", Reduction::kMean}, {"sum", Reduction::kSum}, {"none", Reduction::kNone}});
+  const auto reduction = c.choice<Reduction>(
+      "reduction", {{"mean", Reduction::kMean}, {"sum", Reduction::kSum}, {"none", Reduction::kNone}});
   if (reduction == Reduction::kNone) return losses;
   const Shape axes = axes_from(0, losses.value());
   const Term total = losses.sum(axes);

@@ -119,8 +119,8 @@ ValueId spell_out(const Resize& op, const Extras& extras, Term input, const Targ
     const Term size = target.sizes.at(i);
     const Stretch s{x.size(axis).to(real), size.to(real), target.scales.at(i).to(real)};
     const auto bound = [&](int index) { return extras.region->at(index).to(real); };
-    const bool is_whole = !extras.region || (bound(i).value().scalar() == 0.0 &&
-                                             bound(op.axes.rank() + i).value().scalar() == 1.0);
+    const bool is_whole =
+        !extras.region || (bound(i).value().scalar() == 0.0 && bound(op.axes.rank() + i).value().scalar() == 1.0);
     if (is_whole && s.scale.value().scalar() == 1.0) continue;
 
     const Term places = positions(size).to(real);
@@ -166,7 +166,8 @@ ValueId resize(Resize op, const Extras& extras, Term x, Term list, Aspect aspect
   op.mode = extras.filter ? kLinear : kNearest;
   if (has_plain_filter && !extras.region && aspect == Aspect::kStretch) return resample(x.builder(), op, x, list);
   for (int64_t& axis : op.axes) axis = normalize_axis(axis, x.rank());
-  for (const int64_t axis : op.axes) require(std::ranges::count(op.axes, axis) == 1, "the axes ", op.axes, " repeat one");
+  for (const int64_t axis : op.axes)
+    require(std::ranges::count(op.axes, axis) == 1, "the axes ", op.axes, " repeat one");
   return spell_out(op, extras, x, target_of(x, op.axes, list, aspect));
 }
 
@@ -240,7 +241,8 @@ ValueId lower_crop(Context& c) {
   const auto border = c.attribute<Integers>("border");
   const auto size = c.attribute<Integers>("scale", {});
   const auto is_length = [](int64_t value) { return value >= 0 && value <= kMaxElements; };
-  require(border.size() == 4 && std::ranges::all_of(border, is_length), "expected four widths of a border, got ", border);
+  require(border.size() == 4 && std::ranges::all_of(border, is_length), "expected four widths of a border, got ",
+          border);
   require(size.empty() || (size.size() == 2 && std::ranges::all_of(size, is_length)),
           "expected a height and a width, got ", size);
   const Term starts = x.with(c.b.integers({border[1], border[0]}));

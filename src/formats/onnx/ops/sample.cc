@@ -37,7 +37,8 @@ double read_margin(Context& c) { return c.flag("align_corners") ? 0 : 0.5; }
 ValueId lower_grid_sample(Context& c) {
   using enum Interpolation;
   const auto mode = c.choice<Interpolation>(
-      "mode", {{"linear", kLinear}, {"bilinear", kLinear}, {"nearest", kNearest}, {"cubic", kCubic}, {"bicubic", kCubic}});
+      "mode",
+      {{"linear", kLinear}, {"bilinear", kLinear}, {"nearest", kNearest}, {"cubic", kCubic}, {"bicubic", kCubic}});
   const auto outside = c.choice<Outside>(
       "padding_mode", {{"zeros", Outside::kZeros}, {"border", Outside::kBorder}, {"reflection", Outside::kReflection}});
   const Term x(c.b, c.image_input(0, 1));
@@ -50,13 +51,7 @@ ValueId lower_grid_sample(Context& c) {
   for (int axis = 0; axis < rank; ++axis) {
     const Extent extent{x.size(2 + axis).to(grid.dtype()), read_margin(c)};
     const Term unit = (points.gather(c.b.scalar(DType::kInt64, rank - 1 - axis), 2) + 1.0) * 0.5;
-    Term coordinates = unit * extent.length() - extent.margin;
-    if (mode == kCubic && outside == Outside::kBorder) {
-      // Between the outer pixels' centres and the ends, a cubic still varies.
-      const Term is_within = unit.constant(0) <= unit;
-      const Term at_border = clamped(coordinates, extent.size);
-      coordinates = where(is_within & (unit <= 1.0), coordinates, at_border);
-    }
+    const Term coordinates = unit * extent.length() - extent.margin;
     Taps taps = mode == kNearest ? single_taps(coordinates.apply(kRound)) : taps_around(coordinates, {mode == kCubic});
     taps.indices = extent.confine(taps.indices, outside);
     axes.push_back(taps);
@@ -77,7 +72,8 @@ ValueId lower_affine_grid(Context& c) {
   const Term theta = expect_shape(input, {sizes.at(0), c.b.integers({rank, rank + 1})}, "theta").widened();
 
   const auto column = [&](int index) {  // As [batch, 1..., rank].
-    return theta.gather(c.b.scalar(DType::kInt64, index), 2).unsqueeze(identity_permutation(rank + 1).slice(1, rank + 1));
+    return theta.gather(c.b.scalar(DType::kInt64, index), 2)
+        .unsqueeze(identity_permutation(rank + 1).slice(1, rank + 1));
   };
   Term grid = column(rank);
   for (int axis = 0; axis < rank; ++axis) {

@@ -61,11 +61,11 @@ class Term {
   template <class T>
   static constexpr bool kIsOperand = std::same_as<T, Term> || std::floating_point<T>;
 
-#define TERCEL_TERM_OPERATOR(symbol, kind)           \
-  template <class T>                                 \
-  Term operator symbol(T other) const {              \
-    static_assert(kIsOperand<T>);                    \
-    return apply(BinaryKind::kind, other);           \
+#define TERCEL_TERM_OPERATOR(symbol, kind) \
+  template <class T>                       \
+  Term operator symbol(T other) const {    \
+    static_assert(kIsOperand<T>);          \
+    return apply(BinaryKind::kind, other); \
   }
   TERCEL_TERM_OPERATOR(+, kAdd)
   TERCEL_TERM_OPERATOR(-, kSub)

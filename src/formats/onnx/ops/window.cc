@@ -27,8 +27,8 @@ ir::ValueId read_weights(Context& c, size_t index) {
   const ir::ValueId weights = c.image_input(index, 1);
   const ir::Dims taps(c.b[weights].dims().begin() + 2, c.b[weights].dims().end());
   const auto declared = c.attribute<Integers>("kernel_shape", {});
-  require(declared.empty() || std::ranges::equal(taps, ir::to_dims(declared), &ir::Dim::may_be), "the kernel_shape ", declared,
-          " doesn't suit weights of shape ", c.b[weights].dims());
+  require(declared.empty() || std::ranges::equal(taps, ir::to_dims(declared), &ir::Dim::may_be), "the kernel_shape ",
+          declared, " doesn't suit weights of shape ", c.b[weights].dims());
   return weights;
 }
 
