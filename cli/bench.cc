@@ -175,7 +175,7 @@ void bench(const BenchOptions& options) {
     throw UsageError(text("--seconds: expected 0 or more, got ", options.seconds));
   }
   const Stopwatch loading;
-  const Model model = Model::load(options.workload.model);
+  const Model model = load_model(options.workload);
   double load_seconds = loading.seconds();
 
   // Getting the inputs is no part of the load time.

@@ -1,6 +1,7 @@
 // The subcommands. Each prints its result, or throws.
 #pragma once
 
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -18,10 +19,13 @@ struct UsageError : std::runtime_error {
 // A model, what it runs on, and how.
 struct Workload {
   std::string model;
+  std::optional<std::string> signature;
   std::vector<std::string> inputs;
   vision::ImageOptions image;
   SessionOptions session;
 };
+// With the signature, if one is named, as its main graph.
+Model load_model(const Workload& workload);
 
 struct RunOptions {
   Workload workload;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
 #include "commands.h"
@@ -50,6 +51,44 @@ std::string ports_table(const std::vector<TensorInfo>& ports) {
   return table_text(rows, "<<<");
 }
 
+Json signatures_json(const Model& model) {
+  Json list = Json::array();
+  for (const Signature& signature : model.signatures()) {
+    list.push_back({{"name", signature.name},
+                    {"inputs", ports_json(signature.inputs)},
+                    {"outputs", ports_json(signature.outputs)}});
+  }
+  return list;
+}
+
+std::string signatures_section(const Model& model) {
+  Table rows;
+  for (const Signature& signature : model.signatures()) {
+    rows.push_back(
+        {signature.name, text("(", ports_text(signature.inputs), ") -> (", ports_text(signature.outputs), ")")});
+  }
+  return rows.empty() ? "" : text("Signatures\n", table_text(rows, "<<"), "\n");
+}
+
+struct StateSize {
+  int64_t tensors = 0;
+  int64_t bytes = 0;
+};
+
+StateSize state_size(const Model& model) {
+  const formats::ModelFile& file = model_file(model);
+  std::set<size_t> used(file.main.state.begin(), file.main.state.end());
+  for (const formats::Entry& entry : file.signatures) used.insert(entry.state.begin(), entry.state.end());
+  StateSize size{.tensors = std::ssize(used)};
+  for (const size_t index : used) size.bytes += static_cast<int64_t>(file.initial_state[index].byte_size());
+  return size;
+}
+
+std::string state_section(const StateSize& size) {
+  const Table rows = {{"tensors", to_text(size.tensors)}, {"size", bytes_text(size.bytes)}};
+  return size.tensors == 0 ? "" : text("State\n", table_text(rows, "<<"), "\n");
+}
+
 std::string operators_section(const Model& model) {
   std::vector<std::pair<std::string, int64_t>> counts(model.operator_counts().begin(), model.operator_counts().end());
   std::stable_sort(counts.begin(), counts.end(), [](const auto& a, const auto& b) { return a.second > b.second; });
@@ -82,17 +121,20 @@ void inspect(const InspectOptions& options) {
   }
 
   const std::vector<TensorInfo> inputs = bind_shapes(model, options.shapes);
+  const StateSize state = state_size(model);
   if (options.json) {
     const std::optional<InputShapes> shapes = shapes_of(inputs);
     print_json({{"format", model.format()},
                 {"inputs", ports_json(model.inputs())},
                 {"outputs", ports_json(model.outputs())},
+                {"signatures", signatures_json(model)},
+                {"state", {{"tensors", state.tensors}, {"bytes", state.bytes}}},
                 {"operator_counts", model.operator_counts()},
                 {"cost", shapes ? cost_json(*shapes, footprint(model, *shapes)) : Json()}});
   } else {
     print(text(printable(options.model), ": ", model.format(), "\n\nInputs\n", ports_table(model.inputs()),
-               "\nOutputs\n", ports_table(model.outputs()), "\n", operators_section(model), "\n",
-               cost_section(model, inputs)));
+               "\nOutputs\n", ports_table(model.outputs()), "\n", signatures_section(model), state_section(state),
+               operators_section(model), "\n", cost_section(model, inputs)));
   }
 }
 

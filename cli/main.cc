@@ -52,6 +52,11 @@ void add_workload(CLI::App& command, Workload& workload) {
   add_model(command, workload.model);
   command.add_option("INPUT", workload.inputs, "A .npy or an image, as FILE or NAME=FILE, or a .npz of all the inputs")
       ->type_name("");
+  command
+      .add_option_function<std::string>(
+          "--signature", [&workload](const std::string& name) { workload.signature = name; },
+          "Run this signature instead of the main graph")
+      ->type_name("NAME");
   add_threads(command, workload.session);
   add_image_options(command, workload.image);
   command.add_flag("--reference", workload.session.reference, "Run the graph as read, on the slow and plain kernels");

@@ -74,8 +74,13 @@ std::string summary(const NamedTensor& output) {
 
 }  // namespace
 
+Model load_model(const Workload& workload) {
+  const Model model = Model::load(workload.model);
+  return workload.signature ? with_signature(model, *workload.signature) : model;
+}
+
 void run(const RunOptions& options) {
-  const Model model = Model::load(options.workload.model);
+  const Model model = load_model(options.workload);
   const std::vector<Tensor> inputs = read_inputs(model, options.workload.inputs, options.workload.image);
   Session session(model, options.workload.session);
   std::vector<NamedTensor> outputs;

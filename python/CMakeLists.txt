@@ -1,7 +1,7 @@
 # Assembles the importable package in <build>/python/tercel.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/tercel)
 
-nanobind_add_module(tercel_python NB_SUPPRESS_WARNINGS NOMINSIZE arrays.cc module.cc session.cc vision.cc)
+nanobind_add_module(tercel_python NB_SUPPRESS_WARNINGS NOMINSIZE arrays.cc custom.cc module.cc session.cc vision.cc)
 target_link_libraries(tercel_python PRIVATE tercel_vision Python::NumPy)
 target_compile_options(nanobind-static PRIVATE -w)  # Its sources are not held to our warnings.
 set_target_properties(tercel_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})

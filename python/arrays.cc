@@ -64,12 +64,11 @@ std::optional<DType> builtin_dtype(PyArrayObject* array) {
   return std::nullopt;
 }
 
-DType dtype_for(nb::handle array, const TensorInfo& input) {
-  if (const std::optional<DType> dtype = builtin_dtype(as_array(array))) return *dtype;
-  const std::string name = nb::str("{}").format(array.attr("dtype")).c_str();
-  if (name == name_of(DType::kBFloat16)) return DType::kBFloat16;
-  fail(ErrorKind::kInvalidInput, "input ", in_quotes(input.name), ": expected an array of ", input.dtype,
-       ", got one of ", name);
+std::string dtype_name(nb::handle array) { return nb::str("{}").format(array.attr("dtype")).c_str(); }
+
+std::optional<DType> find_dtype(nb::handle array) {
+  if (const std::optional<DType> dtype = builtin_dtype(as_array(array))) return dtype;
+  return dtype_name(array) == name_of(DType::kBFloat16) ? std::optional(DType::kBFloat16) : std::nullopt;
 }
 
 }  // namespace
@@ -94,15 +93,23 @@ nb::object to_dense_array(nb::handle value) {
   return adopt(PyArray_CheckFromAny(value.ptr(), nullptr, 0, 0, NPY_ARRAY_CARRAY_RO | NPY_ARRAY_NOTSWAPPED, nullptr));
 }
 
-Tensor view_of(nb::handle array, const TensorInfo& input) {
+std::optional<Tensor> view_of(nb::handle array) {
   const int rank = PyArray_NDIM(as_array(array));
-  if (rank > kMaxRank) {
+  const std::optional<DType> dtype = find_dtype(array);
+  if (rank > kMaxRank || !dtype) return std::nullopt;
+  Shape shape = Shape::filled(rank, 0);
+  std::copy_n(PyArray_DIMS(as_array(array)), rank, shape.begin());
+  return Tensor::view(*dtype, shape, PyArray_DATA(as_array(array)));
+}
+
+Tensor view_of(nb::handle array, const TensorInfo& input) {
+  if (std::optional<Tensor> view = view_of(array)) return *std::move(view);
+  if (const int rank = PyArray_NDIM(as_array(array)); rank > kMaxRank) {
     fail(ErrorKind::kInvalidInput, "input ", in_quotes(input.name), ": expected ", input.shape.size(),
          " dimensions, got ", rank);
   }
-  Shape shape = Shape::filled(rank, 0);
-  std::copy_n(PyArray_DIMS(as_array(array)), rank, shape.begin());
-  return Tensor::view(dtype_for(array, input), shape, PyArray_DATA(as_array(array)));
+  fail(ErrorKind::kInvalidInput, "input ", in_quotes(input.name), ": expected an array of ", input.dtype,
+       ", got one of ", dtype_name(array));
 }
 
 nb::object to_array(Tensor tensor) {

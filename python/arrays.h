@@ -3,6 +3,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include <optional>
 #include <string_view>
 
 #include "tercel/model.h"
@@ -25,6 +26,8 @@ nb::object to_dense_array(nb::handle value);
 
 // A view of a result of `to_dense_array`, which must outlive it. `input` is what the array is meant for.
 Tensor view_of(nb::handle array, const TensorInfo& input);
+// The same for any use. Nothing, if no tensor has such elements or so many dimensions.
+std::optional<Tensor> view_of(nb::handle array);
 
 // A writable array that shares the tensor's elements and keeps them alive.
 nb::object to_array(Tensor tensor);

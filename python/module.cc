@@ -2,6 +2,8 @@
 #include <nanobind/nanobind.h>
 
 #include "arrays.h"
+#include "custom.h"
+#include "gil.h"
 #include "session.h"
 #include "tercel/tercel.h"
 #include "vision.h"
@@ -97,60 +99,80 @@ void bind_tensor_info(nb::module_& module) {
       });
 }
 
-nb::list to_list(const std::vector<TensorInfo>& infos) {
+template <class Info>
+nb::list to_list(const std::vector<Info>& infos) {
   nb::list list;
-  for (const TensorInfo& info : infos) list.append(nb::cast(info, nb::rv_policy::copy));
+  for (const Info& info : infos) list.append(nb::cast(info, nb::rv_policy::copy));
   return list;
 }
 
-nb::dict operator_counts(const Model& model) {
+void bind_signature(nb::module_& module) {
+  nb::class_<Signature>(module, "Signature", "A named way into a model, with inputs and outputs of its own.")
+      .def_prop_ro("name", [](const Signature& self) { return to_str(self.name); })
+      .def_prop_ro("inputs", [](const Signature& self) { return to_list(self.inputs); })
+      .def_prop_ro("outputs", [](const Signature& self) { return to_list(self.outputs); })
+      .def("__repr__", [](const Signature& self) {
+        return nb::str("Signature(name={!r}, inputs={}, outputs={})")
+            .format(to_str(self.name), to_list(self.inputs), to_list(self.outputs));
+      });
+}
+
+nb::dict operator_counts(const PythonModel& model) {
   nb::dict counts;
   for (const auto& [name, count] : model.operator_counts()) counts[to_str(name)] = count;
   return counts;
 }
 
 void bind_model(nb::module_& module) {
-  nb::class_<Model>(module, "Model", "A trained network, made by `load`. It never changes, and threads may share it.")
-      .def_prop_ro("inputs", [](const Model& model) { return to_list(model.inputs()); })
-      .def_prop_ro("outputs", [](const Model& model) { return to_list(model.outputs()); })
-      .def_prop_ro("format", [](const Model& model) { return to_str(model.format()); })
+  nb::class_<PythonModel>(module, "Model",
+                          "A trained network, made by `load`. It never changes, and threads may share it.",
+                          traversing_functions<PythonModel>())
+      .def_prop_ro("inputs", [](const PythonModel& model) { return to_list(model.inputs()); })
+      .def_prop_ro("outputs", [](const PythonModel& model) { return to_list(model.outputs()); })
+      .def_prop_ro("signatures", [](const PythonModel& model) { return to_list(model.signatures()); })
+      .def_prop_ro("format", [](const PythonModel& model) { return to_str(model.format()); })
       .def_prop_ro("operator_counts", operator_counts, "How often each operator occurs, by its format's name for it.")
-      .def("__repr__", [](const Model& model) {
+      .def("__repr__", [](const PythonModel& model) {
         return nb::str("Model(format={!r}, inputs={}, outputs={})")
             .format(to_str(model.format()), to_list(model.inputs()), to_list(model.outputs()));
       });
 }
 
-Model load_bytes(nb::handle source) {
+Model load_bytes(nb::handle source, const LoadOptions& options) {
   Py_buffer view{};
   if (PyObject_GetBuffer(source.ptr(), &view, PyBUF_SIMPLE) < 0) throw nb::python_error();
   const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> borrowed(&view, PyBuffer_Release);
-  const nb::gil_scoped_release released;
-  return Model::from_bytes({static_cast<const std::byte*>(view.buf), static_cast<size_t>(view.len)});
+  const ReleasedGil released;
+  return Model::from_bytes({static_cast<const std::byte*>(view.buf), static_cast<size_t>(view.len)}, options);
 }
 
-Model load_path(nb::handle source) {
+Model load_path(nb::handle source, const LoadOptions& options) {
   PyObject* encoded = nullptr;
   if (PyUnicode_FSConverter(source.ptr(), static_cast<void*>(&encoded)) == 0) throw nb::python_error();
   const std::filesystem::path path = nb::steal<nb::bytes>(encoded).c_str();
-  const nb::gil_scoped_release released;
-  return Model::load(path);
+  const ReleasedGil released;
+  return Model::load(path, options);
 }
 
-Model load(nb::handle source) {
+PythonModel load(nb::handle source, nb::handle custom_operators) {
+  nb::list functions;
+  const LoadOptions options{borrow_operators(custom_operators, functions)};
   // NumPy's strings are buffers too.
   const bool is_bytes = PyObject_CheckBuffer(source.ptr()) != 0 && !nb::isinstance<nb::str>(source);
-  return is_bytes ? load_bytes(source) : load_path(source);
+  // The collector never empties a tuple, so the functions last as long as any holder of it.
+  return {is_bytes ? load_bytes(source, options) : load_path(source, options), nb::tuple(functions)};
 }
 
 void bind_session(nb::module_& module) {
   nb::class_<ArraySession>(module, "Session",
-                           "The working memory and threads that run a model.\n\n"
-                           "`reference=True` runs the graph as it was read, on slow and plain kernels.")
-      .def(nb::init<const Model&, int, bool>(), "model"_a, nb::kw_only(), "threads"_a = 1, "reference"_a = false)
-      .def("run", &ArraySession::run, nb::arg().none(),
-           nb::sig("def run(self, inputs: dict | list, /) -> dict[str, numpy.ndarray]"),
-           "Run the model on a dict of arrays by name, or a list of them in the model's order.\n\n"
+                           "The working memory, state and threads that run a model.\n\n"
+                           "`reference=True` runs the graph as it was read, on slow and plain kernels.",
+                           traversing_functions<ArraySession>())
+      .def(nb::init<const PythonModel&, int, bool>(), "model"_a, nb::kw_only(), "threads"_a = 1, "reference"_a = false)
+      .def("run", &ArraySession::run, nb::arg().none(), "signature"_a = nb::none(),
+           nb::sig("def run(self, inputs: dict | list, /, signature: str | None = None) -> dict[str, numpy.ndarray]"),
+           "Run the model, or one of its signatures, on a dict of arrays by name, or a list of them in the model's "
+           "order.\n\n"
            "Returns {name: array} in the model's order. Calls from several threads take turns.")
       .def("reset", &ArraySession::reset, "Give the model's variables and recurrent state their first values again.");
 }
@@ -162,15 +184,21 @@ NB_MODULE(_core, module) {
   bind_error(module);
   bind_quantization(module);
   bind_tensor_info(module);
+  bind_signature(module);
   bind_model(module);
   bind_session(module);
   bind_vision(module);
-  module.def("load", load, nb::arg().none(), nb::sig("def load(source: str | os.PathLike | bytes, /) -> tercel.Model"),
-             "Open a model of any supported format, from a path or from bytes.");
+  module.def(
+      "load", load, nb::arg().none(), nb::kw_only(), "custom_operators"_a = nb::none(),
+      nb::sig(
+          "def load(source: str | os.PathLike | bytes, /, *, custom_operators: dict | None = None) -> tercel.Model"),
+      "Open a model of any supported format, from a path or from bytes.\n\n"
+      "`custom_operators` has a function for each name. It is called with a list of arrays (None for an absent "
+      "input) and a dict of attributes, and returns an array, or a list with one for each output.");
   module.def(
       "simd_target", [] { return to_str(simd_target()); }, "The instruction set that the kernels use on this CPU.");
   module.attr("__version__") = to_str(version());
-  for (const char* name : {"Model", "Quantization", "Session", "TensorInfo"})
+  for (const char* name : {"Model", "Quantization", "Session", "Signature", "TensorInfo"})
     module.attr(name).attr("__module__") = "tercel";
 }
 

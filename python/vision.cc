@@ -6,7 +6,8 @@
 
 #include <algorithm>
 
-#include "arrays.h"
+#include "custom.h"
+#include "gil.h"
 #include "vision/classifier.h"
 #include "vision/detector.h"
 
@@ -23,13 +24,13 @@ void bind_image(nb::module_& module) {
       .def_static("load",
                   [](const nb::bytes& path, int64_t max_pixels) {
                     const std::string name = to_string(path);
-                    const nb::gil_scoped_release released;
+                    const ReleasedGil released;
                     return vision::load_image(name, max_pixels);
                   })
       .def_static("decode",
                   [](const nb::bytes& file, int64_t max_pixels) {
                     const std::span bytes(static_cast<const std::byte*>(file.data()), file.size());
-                    const nb::gil_scoped_release released;
+                    const ReleasedGil released;
                     return vision::decode_image(bytes, max_pixels);
                   })
       .def_static("of", [](const Pixels& pixels, int64_t max_pixels) {
@@ -51,8 +52,14 @@ nb::object to_tuple(const vision::Detection& found) {
   return nb::make_tuple(to_str(found.label), found.class_index, found.score, nb::make_tuple(left, top, right, bottom));
 }
 
+template <class Base>
+struct WithFunctions : Base {
+  using Base::Base;
+  nb::object functions;  // The model's custom operators.
+};
+
 template <class Task>
-void construct(Task* self, const Model& model, const nb::bytes& label_file, std::vector<std::string> labels,
+void construct(Task* self, const PythonModel& model, const nb::bytes& label_file, std::vector<std::string> labels,
                std::vector<float> mean, std::vector<float> deviation, bool bgr, const std::vector<int64_t>& size,
                int threads) {
   vision::Options options{.image = {std::move(mean), std::move(deviation), bgr},
@@ -60,14 +67,17 @@ void construct(Task* self, const Model& model, const nb::bytes& label_file, std:
                           .labels = std::move(labels),
                           .session = {.threads = threads}};
   if (size.size() == 2) options.image.size = {size[0], size[1]};
-  const nb::gil_scoped_release released;
-  new (self) Task(model, options);
+  {
+    const ReleasedGil released;
+    new (self) Task(model, options);
+  }
+  self->functions = model.functions;
 }
 
 template <class Task>
 nb::list call(Task& task, const vision::Image& image, size_t top, float threshold) {
   const auto results = [&] {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     return task(image, top, threshold);
   }();
   nb::list list;
@@ -77,18 +87,18 @@ nb::list call(Task& task, const vision::Image& image, size_t top, float threshol
 
 template <class Task>
 void bind_task(nb::module_& module, const char* name) {
-  nb::class_<Task>(module, name)
+  nb::class_<Task>(module, name, traversing_functions<Task>())
       .def("__init__", construct<Task>)
       .def("__call__", call<Task>)
-      .def_prop_ro("notes", &Task::notes);
+      .def_prop_ro("notes", [](const Task& task) { return task.notes(); });
 }
 
 }  // namespace
 
 void bind_vision(nb::module_& module) {
   bind_image(module);
-  bind_task<vision::Classifier>(module, "_Classifier");
-  bind_task<vision::Detector>(module, "_Detector");
+  bind_task<WithFunctions<vision::Classifier>>(module, "_Classifier");
+  bind_task<WithFunctions<vision::Detector>>(module, "_Detector");
 }
 
 }  // namespace tercel::python

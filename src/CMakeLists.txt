@@ -13,6 +13,7 @@ tercel_layer(ir USES base SOURCES
 
 tercel_layer(passes USES ir SOURCES
   activations.cc axis_order.cc fold_affine.cc fold_padding.cc gelu.cc layer_norm.cc keep_integers.cc optimize.cc reordered.cc rewriter.cc
+  open_batch.cc
   simplify.cc sink_transposes.cc subgraphs.cc tables.cc wanted_orders.cc)
 
 tercel_layer(formats USES ir SOURCES formats.cc recurrence.cc refusals.cc)

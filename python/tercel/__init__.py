@@ -5,7 +5,7 @@ session = tercel.Session(model, threads=2)
 outputs = session.run({"image": pixels})
 """
 
-from tercel._core import Error, Model, Quantization, Session, TensorInfo, __version__, load, simd_target
+from tercel._core import Error, Model, Quantization, Session, Signature, TensorInfo, __version__, load, simd_target
 from tercel._vision import Classification, Classifier, Detection, Detector
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Model",
     "Quantization",
     "Session",
+    "Signature",
     "TensorInfo",
     "__version__",
     "load",

@@ -1,5 +1,5 @@
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeVar, type_check_only
 
 import numpy as np
@@ -30,11 +30,21 @@ class TensorInfo:
     @property
     def quantization(self) -> Quantization | None: ...
 
+class Signature:
+    @property
+    def name(self) -> str: ...
+    @property
+    def inputs(self) -> list[TensorInfo]: ...
+    @property
+    def outputs(self) -> list[TensorInfo]: ...
+
 class Model:
     @property
     def inputs(self) -> list[TensorInfo]: ...
     @property
     def outputs(self) -> list[TensorInfo]: ...
+    @property
+    def signatures(self) -> list[Signature]: ...
     @property
     def format(self) -> str: ...
     @property
@@ -43,11 +53,16 @@ class Model:
 class Session:
     def __init__(self, model: Model, *, threads: int = 1, reference: bool = False) -> None: ...
     def run(
-        self, inputs: Mapping[str, ArrayLike] | list[_Array] | tuple[ArrayLike, ...], /
+        self, inputs: Mapping[str, ArrayLike] | list[_Array] | tuple[ArrayLike, ...], /, signature: str | None = None
     ) -> dict[str, NDArray[Any]]: ...
     def reset(self) -> None: ...
 
-def load(source: str | os.PathLike[str] | bytes | bytearray | memoryview, /) -> Model: ...
+def load(
+    source: str | os.PathLike[str] | bytes | bytearray | memoryview,
+    /,
+    *,
+    custom_operators: Mapping[str, Callable[[list[Any], dict[str, Any]], Any]] | None = None,
+) -> Model: ...
 def simd_target() -> str: ...
 
 _MAX_PIXELS: int

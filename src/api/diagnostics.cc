@@ -11,6 +11,8 @@ const formats::ModelFile& model_file(const Model& model) { return ModelAccess::o
 
 const std::string& source_of(const Model& model) { return ModelAccess::of(model).source; }
 
+Model with_signature(const Model& model, std::string_view name) { return ModelAccess::narrowed(model, name); }
+
 Footprint footprint(const Model& model, const InputShapes& shapes) {
   const ModelAccess::Impl& shared = ModelAccess::of(model);
   return guarded_run(shared.source, [&] {

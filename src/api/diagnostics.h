@@ -19,6 +19,9 @@ const formats::ModelFile& model_file(const Model& model);
 // The file's path, for messages; empty for a model from bytes.
 const std::string& source_of(const Model& model);
 
+// The model with one of its signatures as its main graph. Throws if it has none of that name.
+Model with_signature(const Model& model, std::string_view name);
+
 using InputShapes = std::vector<std::vector<int64_t>>;
 
 struct Footprint {

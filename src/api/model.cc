@@ -1,4 +1,5 @@
 #include "api/model_impl.h"
+#include "passes/open_batch.h"
 #include "passes/optimize.h"
 
 namespace tercel {
@@ -21,11 +22,10 @@ Signature describe(const formats::Entry& entry) {
   return {entry.name, describe_ports(entry.graph, entry.inputs()), describe_ports(entry.graph, entry.outputs())};
 }
 
-std::shared_ptr<const ModelAccess::Impl> open_model(const std::string& source, const Bytes& bytes,
-                                                    const formats::ReadOptions& options) {
+std::shared_ptr<const ModelAccess::Impl> open_model(const std::string& source, formats::ModelFile file) {
   const auto impl = std::make_shared<ModelAccess::Impl>();
   impl->source = source;
-  impl->file = formats::read_model(bytes, options);
+  impl->file = std::move(file);
   impl->main = describe(impl->file.main);
   for (const formats::Entry& entry : impl->file.signatures) impl->signatures.push_back(describe(entry));
   return impl;
@@ -40,16 +40,51 @@ ir::GraphPtr Model::Impl::optimized(const formats::Entry& entry) const {
   return graph;
 }
 
+const formats::Entry& Model::Impl::signature(std::string_view name) const {
+  const auto found = std::ranges::find(file.signatures, name, &formats::Entry::name);
+  if (found != file.signatures.end()) return *found;
+  std::vector<std::string> names;
+  for (const formats::Entry& entry : file.signatures) names.push_back(in_quotes(entry.name));
+  fail(ErrorKind::kInvalidInput, "there is no signature ", in_quotes(name), ": the model has ",
+       names.empty() ? "none" : join(names, ", "));
+}
+
+ir::GraphPtr Model::Impl::with_open_batch(const formats::Entry& entry, bool optimize) const {
+  const std::lock_guard lock(opening_);
+  // The graph as it was read decides, so that the fast and the reference kernels take the same inputs.
+  ir::GraphPtr& as_read = opened_[{&entry, false}];
+  if (!entry.state.empty()) unsupported("the model has state");
+  if (!as_read) as_read = std::make_shared<ir::Graph>(passes::open_batch(entry.graph, entry.batch));
+  ir::GraphPtr& graph = opened_[{&entry, optimize}];
+  if (graph) return graph;
+  try {
+    // This shares the packed weights of the declared batch.
+    return graph = std::make_shared<ir::Graph>(passes::open_batch(*optimized(entry), entry.batch));
+  } catch (const Error&) {
+    return graph = std::make_shared<ir::Graph>(passes::optimize(*as_read));
+  }
+}
+
+Model ModelAccess::narrowed(const Model& model, std::string_view signature) {
+  const Impl& whole = of(model);
+  formats::ModelFile file = whole.file;
+  file.main = guarded(whole.source, [&] { return whole.signature(signature); });
+  file.signatures.clear();
+  file.hints = {};
+  return Model(open_model(whole.source, std::move(file)));
+}
+
 Model Model::load(const std::filesystem::path& path, const LoadOptions& options) {
   const std::string source = printable(path.string());
   return Model(guarded(source, [&] {
-    return open_model(source, Bytes::of_file(path.string()), {path.parent_path(), options.custom_operators});
+    return open_model(
+        source, formats::read_model(Bytes::of_file(path.string()), {path.parent_path(), options.custom_operators}));
   }));
 }
 
 Model Model::from_bytes(std::span<const std::byte> bytes, const LoadOptions& options) {
   return Model(guarded("", [&] {
-    return open_model("", Bytes::copy_of(bytes), {std::nullopt, options.custom_operators});
+    return open_model("", formats::read_model(Bytes::copy_of(bytes), {std::nullopt, options.custom_operators}));
   }));
 }
 

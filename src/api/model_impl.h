@@ -17,16 +17,25 @@ struct Model::Impl {
   std::vector<Signature> signatures;
   mutable runtime::WeightCache weights;
 
+  // Throws if there is none of that name.
+  const formats::Entry& signature(std::string_view name) const;
+
   // Made for the first session that wants it: one that runs the reference kernels never meets a pass.
   ir::GraphPtr optimized(const formats::Entry& entry) const;
+  // The entry's graph for any batch, as read or optimised. Throws if the entry is bound to its own.
+  ir::GraphPtr with_open_batch(const formats::Entry& entry, bool optimize) const;
 
  private:
   mutable std::mutex optimizing_;
   mutable std::map<const formats::Entry*, ir::GraphPtr> optimized_;
+  mutable std::mutex opening_;
+  mutable std::map<std::pair<const formats::Entry*, bool>, ir::GraphPtr> opened_;
 };
 
 struct ModelAccess {
   using Impl = Model::Impl;
+  // Only one of the model's signatures, as a model.
+  static Model narrowed(const Model& model, std::string_view signature);
   static const Impl& of(const Model& model) { return *model.impl_; }
 };
 

@@ -1,6 +1,7 @@
 #include "tercel/session.h"
 
 #include <chrono>
+#include <set>
 
 #include "api/diagnostics.h"
 #include "api/inputs.h"
@@ -27,15 +28,6 @@ ir::NodeObserver timer_for(const ir::Graph& graph, runtime::Profile& profile) {
   };
 }
 
-const formats::Entry& find_signature(const formats::ModelFile& file, std::string_view name) {
-  const auto found = std::ranges::find(file.signatures, name, &formats::Entry::name);
-  if (found != file.signatures.end()) return *found;
-  std::vector<std::string> names;
-  for (const formats::Entry& entry : file.signatures) names.push_back(in_quotes(entry.name));
-  fail(ErrorKind::kInvalidInput, "there is no signature ", in_quotes(name), ": the model has ",
-       names.empty() ? "none" : join(names, ", "));
-}
-
 }  // namespace
 
 struct Session::Impl {
@@ -46,6 +38,8 @@ struct Session::Impl {
   std::vector<Tensor> state = shared.file.initial_state;
   std::vector<Tensor> operands;
   std::vector<Tensor> outputs;
+  // The batches that an entry takes by its inputs' types, but has turned out not to run on.
+  std::set<std::pair<const formats::Entry*, int64_t>> misfits;
 
   Impl(Model source_model, const SessionOptions& options) : model(std::move(source_model)) {
     if (options.threads < 1 || options.threads > kMaxThreads) {
@@ -60,13 +54,14 @@ struct Session::Impl {
   const std::vector<Tensor>& run(const formats::Entry& entry, std::span<const Tensor> inputs,
                                  runtime::Profile* profile) {
     guarded_run(shared.source, [&] {
-      check_inputs(entry.graph, entry.inputs(), inputs);
+      const int64_t batch = other_batch(entry, inputs);
+      if (batch == 0) check_inputs(entry.graph, entry.inputs(), inputs);
       // The inputs may be the last outputs themselves.
       operands.assign(inputs.begin(), inputs.end());
       outputs.clear();
       for (const size_t index : entry.state) operands.push_back(state[index]);
       try {
-        run_operands(entry, profile);
+        batch == 0 ? run_entry(entry, profile) : run_other_batch(entry, batch, profile);
       } catch (...) {
         operands.clear();
         throw;
@@ -77,12 +72,43 @@ struct Session::Impl {
     return outputs;
   }
 
-  void run_operands(const formats::Entry& entry, runtime::Profile* profile) {
-    if (executor) {
-      outputs = executor->run(&entry == &shared.file.main ? main : shared.optimized(entry), operands, profile);
-    } else {
-      outputs = ir::interpret(entry.graph, operands, profile != nullptr ? timer_for(entry.graph, *profile) : nullptr);
+  void run_entry(const formats::Entry& entry, runtime::Profile* profile) {
+    if (!executor) return interpret(entry.graph, profile);
+    outputs = executor->run(&entry == &shared.file.main ? main : shared.optimized(entry), operands, profile);
+  }
+
+  void interpret(const ir::Graph& graph, runtime::Profile* profile) {
+    outputs = ir::interpret(graph, operands, profile != nullptr ? timer_for(graph, *profile) : nullptr);
+  }
+
+  // A graph whose inputs leave the batch open is run as it is, unless it has the declared one baked in further on.
+  void run_other_batch(const formats::Entry& entry, int64_t batch, runtime::Profile* profile) {
+    std::string complaint;
+    if (!leaves_batch_open(entry)) return run_with_open_batch(entry, complaint, profile);
+    if (!misfits.contains({&entry, batch})) {
+      try {
+        return run_entry(entry, profile);
+      } catch (const Error& error) {
+        if (error.kind() != ErrorKind::kInvalidModel) throw;
+        complaint = error.what();
+      }
     }
+    if (profile != nullptr) profile->clear();
+    run_with_open_batch(entry, complaint, profile);
+    misfits.emplace(&entry, batch);
+  }
+
+  void run_with_open_batch(const formats::Entry& entry, const std::string& complaint, runtime::Profile* profile) {
+    ir::GraphPtr graph;
+    try {
+      graph = shared.with_open_batch(entry, executor.has_value());
+    } catch (const Error& obstacle) {
+      if (obstacle.kind() == ErrorKind::kLimitExceeded) throw;
+      if (!complaint.empty()) invalid(complaint);
+      refuse_batch(entry, operands, obstacle.what());
+    }
+    if (!executor) return interpret(*graph, profile);
+    outputs = executor->run(graph, operands, profile);
   }
 };
 
@@ -105,8 +131,7 @@ const std::vector<Tensor>& Session::run(std::span<const Tensor> inputs) {
 
 const std::vector<Tensor>& Session::run(std::string_view signature, std::span<const Tensor> inputs) {
   Impl& impl = SessionAccess::of(*this);
-  const formats::Entry* const entry =
-      guarded(impl.shared.source, [&] { return &find_signature(impl.shared.file, signature); });
+  const formats::Entry* const entry = guarded(impl.shared.source, [&] { return &impl.shared.signature(signature); });
   return impl.run(*entry, inputs, nullptr);
 }
 

@@ -100,7 +100,7 @@ WRONG_INPUTS = [
     ({"a": A, "b": B, 0: B}, "wrong input names: expected 'a', 'b'; got 'a', 'b', 0"),
     ([A, B.T], "input 'b': expected float32[2,3], got float32[3,2]"),
     ([A, B.astype(np.float64)], "input 'b': expected float32[2,3], got float64[2,3]"),
-    ([A, B.astype(np.complex64)], "input 'b': expected an array of float32, got one of complex64"),
+    ([A, B.astype(np.complex128)], "input 'b': expected an array of float32, got one of complex128"),
     ([A, None], "input 'b': expected an array of float32, got one of object"),
     ([A, np.zeros((1,) * 20, np.float32)], "input 'b': expected 2 dimensions, got 20"),
 ]

@@ -30,7 +30,10 @@ def test_all_are_listed_at_once():
 
 
 def test_every_builtin_is_tested_or_refused_by_its_name():
-    tests = "".join(path.read_text() for path in Path(__file__).parents[1].glob("*/test_tflite_*.py"))
+    folder = Path(__file__).parents[1]
+    tests = "".join(
+        path.read_text() for path in [*folder.glob("*/test_tflite_*.py"), folder / "support/tflite_flow.py"]
+    )
     for name in filter(str.isupper, vars(schema.BuiltinOperator)):
         # Any operator that is read objects to having no operands.
         with pytest.raises(tercel.Error) as caught:
