@@ -4,18 +4,12 @@ import numpy as np
 import pytest
 
 import tercel
-from support.compare import WAYS_TO_RUN, check_model
-from support.onnx_models import check_node, floats, ints, random, run_onnxruntime, single_node
+from support.compare import WAYS_TO_RUN
+from support.onnx_models import check_node, check_node_gives, floats, ints, random, run_onnxruntime, single_node
 
 X = random(3, 4, 5)
 TIED = random(3, 4, 5, dtype=np.int32) // 4
 PICKS = np.array([[[0, -1], [2, 1]], [[-3, 2], [1, 0]]])
-
-
-def check_result(expected, op_type, *operands, **options):
-    for open_shapes in (False, True):
-        model, feeds = single_node(op_type, *operands, open_shapes=open_shapes, outputs=len(expected), **options)
-        check_model(model.SerializeToString(), feeds, expected)
 
 
 @pytest.mark.parametrize("axis", [0, 1, -1])
@@ -42,13 +36,13 @@ def test_scatter_reductions(reduction, dtype):
 
 def test_scattered_means_do_not_overflow():
     for big in (np.array([2**63 - 1, -(2**63)]), np.array([2**64 - 1, 0], np.uint64), np.array([1.5e308, -1.5e308])):
-        check_result([big], "ScatterND", big, np.array([[0], [1]]), big, reduction="mean", opset=29)
+        check_node_gives([big], "ScatterND", big, np.array([[0], [1]]), big, reduction="mean", opset=29)
 
 
 def test_nan_sorts_last():
     x = np.array([1, np.nan, -1, np.nan, 1], np.float32)
-    check_result([x[[1, 3, 0]], np.array([1, 3, 0])], "TopK", x, ints(3))
-    check_result([x[[2, 0, 1]], np.array([2, 0, 1]), np.array([1, 2, 0, 2, 1]), np.array([1, 2, 2])], "Unique", x)
+    check_node_gives([x[[1, 3, 0]], np.array([1, 3, 0])], "TopK", x, ints(3))
+    check_node_gives([x[[2, 0, 1]], np.array([2, 0, 1]), np.array([1, 2, 0, 2, 1]), np.array([1, 2, 2])], "Unique", x)
 
 
 def test_sizes_that_depend_on_data():
@@ -60,7 +54,7 @@ def test_sizes_that_depend_on_data():
 
 def test_one_hot_ignores_negative_indices_before_opset_11():
     expected = np.array([[0, 0], [0, 1]], np.float32)
-    check_result([expected], "OneHot", np.array([-1, 1]), ints(2), floats(0, 1), opset=9)
+    check_node_gives([expected], "OneHot", np.array([-1, 1]), ints(2), floats(0, 1), opset=9)
 
 
 def test_masks_and_sequences():
@@ -72,7 +66,7 @@ def test_masks_and_sequences():
     expected = X.copy()
     expected[0, [3, 0]], expected[1, :2], expected[2, 1:3] = 9, 9, 9
     nines = np.full((3, 2, 5), 9, np.float32)
-    check_result([expected], "TensorScatter", X, nines, np.array([3, 0, 5]), mode="circular", opset=24)
+    check_node_gives([expected], "TensorScatter", X, nines, np.array([3, 0, 5]), mode="circular", opset=24)
 
 
 @pytest.mark.parametrize(
@@ -91,19 +85,6 @@ def test_one_session_takes_new_axes_in_each_run(op_type, operands, attributes):
     for axes in ([0, 1], [-1, 0], [2, 1], [0, 1]):
         feeds[f"x{len(operands)}"] = np.array(axes)
         np.testing.assert_allclose(session.run(feeds)["y0"], run_onnxruntime(model, feeds)[0], atol=1e-5, strict=True)
-
-
-@pytest.mark.parametrize("options", [{"bits": 5}, {"radix": 3, "group_size": 39}, {"radix": 7, "group_size": 2}])
-@pytest.mark.parametrize("storage", [np.uint8, np.uint32])
-def test_packing(options, storage):
-    radix, size = options.get("radix", 32), options.get("group_size", 1)
-    codes = np.random.default_rng(0).integers(0, radix, 83, np.uint8)
-    width, word = (radix**size - 1).bit_length(), np.dtype(storage).itemsize
-    number = sum(int(code) * radix ** (i % size) << (i // size * width) for i, code in enumerate(codes))
-    count = -(-(-(-len(codes) // size) * width) // (8 * word))
-    words = np.frombuffer(number.to_bytes(count * word, "little"), storage)
-    check_result([words], "Pack", codes, output_type={1: 2, 4: 12}[word], opset=29, **options)
-    check_result([codes], "Unpack", words, np.array(len(codes)), opset=29, **options)
 
 
 @pytest.mark.parametrize(

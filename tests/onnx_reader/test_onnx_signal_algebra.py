@@ -4,14 +4,7 @@ import numpy as np
 import pytest
 
 import tercel
-from support.compare import check_model
-from support.onnx_models import check_node, random, single_node
-
-
-def check_result(expected, op_type, *operands, tolerance=1e-5, **options):
-    for open_shapes in (False, True):
-        model, feeds = single_node(op_type, *operands, open_shapes=open_shapes, **options)
-        check_model(model.SerializeToString(), feeds, [expected], tolerance)
+from support.onnx_models import check_node, check_node_gives, random, single_node
 
 
 def parts(z):
@@ -28,7 +21,7 @@ def test_dft_of_any_length(length):
         (parts(np.fft.rfft(z.real, length, 1)), x[..., :1].copy(), {"onesided": 1}),
         (np.fft.irfft(z, length, 1)[..., None], x, {"inverse": 1, "onesided": 1}),
     ]:
-        check_result(expected, "DFT", signal, np.array(length), np.array(-3), tolerance=1e-13, **attributes)
+        check_node_gives([expected], "DFT", signal, np.array(length), np.array(-3), tolerance=1e-13, **attributes)
 
 
 @pytest.mark.parametrize("opset", [17, 20])
@@ -71,13 +64,13 @@ def test_mel_weights(filters, length, low):
 @pytest.mark.parametrize("dtype", [np.float32, np.int64])
 def test_einsum(equation, shapes, dtype):
     operands = [random(*shape, dtype=dtype, seed=seed) for seed, shape in enumerate(shapes)]
-    check_result(np.einsum(equation, *operands), "Einsum", *operands, equation=equation)
+    check_node_gives([np.einsum(equation, *operands)], "Einsum", *operands, equation=equation)
 
 
 def test_determinants():
     singular, swapped = np.ones((3, 3)), np.eye(3)[[1, 0, 2]]
     for x in (random(2, 3, 7, 7), np.array([singular, swapped]), np.zeros((2, 0, 0))):
-        check_result(np.linalg.det(x), "Det", x)
+        check_node_gives([np.linalg.det(x)], "Det", x)
 
 
 @pytest.mark.parametrize("name", ["Expm1", "Log1p"])

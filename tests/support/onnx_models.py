@@ -120,3 +120,10 @@ def check_node(op_type, *operands, tolerance=1e-5, **options):
     """Checks `single_node`'s model with fixed dimensions, and with open ones."""
     for open_shapes in (False, True):
         check_against_onnxruntime(*single_node(op_type, *operands, open_shapes=open_shapes, **options), tolerance)
+
+
+def check_node_gives(expected, op_type, *operands, tolerance=1e-5, **options):
+    """Like `check_node`, with a list of results from another oracle."""
+    for open_shapes in (False, True):
+        model, feeds = single_node(op_type, *operands, open_shapes=open_shapes, outputs=len(expected), **options)
+        check_model(model.SerializeToString(), feeds, expected, tolerance)

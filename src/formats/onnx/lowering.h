@@ -32,6 +32,7 @@ Lowerings activation_lowerings();
 Lowerings algebra_lowerings();
 Lowerings attention_lowerings();
 Lowerings elementwise_lowerings();
+Lowerings gguf_lowerings();
 Lowerings indexing_lowerings();
 Lowerings linear_lowerings();
 Lowerings loss_lowerings();
