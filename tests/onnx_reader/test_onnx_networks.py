@@ -223,3 +223,27 @@ def test_bad_input_names_the_operator(op_type, operands, options):
         for way in WAYS_TO_RUN.values():
             with pytest.raises(tercel.Error, match=f"{op_type} 'node'"):
                 tercel.Session(tercel.load(model.SerializeToString()), **way).run(feeds)
+
+
+IN_ANY_FLOAT = [
+    case("LayerNormalization", TOKENS, random(8)),
+    case("GroupNormalization", IMAGE, random(4), random(4), num_groups=2),
+    case("GridSample", IMAGE, random(2, 5, 3, 2), mode="cubic"),
+    case("RoiAlign", IMAGE, BOXES, np.array([1, 0, 1]), output_height=2),
+    case("Col2Im", random(2, 4, 4), ints(3, 3), ints(2, 2)),
+    case("SoftmaxCrossEntropyLoss", TOKENS, LABELS),
+    resize(IMAGE, floats(1, 1, 0.5, 0.7), mode="cubic", antialias=1),
+]
+
+
+@pytest.mark.parametrize(("op_type", "operands", "options"), IN_ANY_FLOAT)
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float16, 2**-10), (np.float64, 1e-5)])
+def test_other_floats_round_only_the_result(op_type, operands, options, dtype, tolerance):
+    def node(final):
+        is_float = [getattr(x, "dtype", None) == np.float32 for x in operands]
+        cast = [x.astype(dtype).astype(final) if f else x for x, f in zip(operands, is_float, strict=True)]
+        return single_node(op_type, *cast, **options)
+
+    model, feeds = node(dtype)
+    expected = [y.astype(dtype) for y in run_onnxruntime(*node(np.float32))]
+    check_model(model.SerializeToString(), feeds, expected, tolerance)

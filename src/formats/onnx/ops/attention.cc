@@ -111,7 +111,7 @@ ValueIds lower_attention(Context& c) {
   if (const double cap = c.real("softcap", 0); cap > 0) scores = (scores / cap).apply(kTanh) * cap;
   stages.push_back(scores);
   const std::optional<Term> bias = read_bias(c, scores);
-  if (bias) scores = scores + *bias;
+  if (bias) scores = expect_shape(scores + *bias, {queries.sizes(0, 3), keys.size(2)}, "the masked scores");
   stages.push_back(scores);
 
   if (to_dtype(c.integer("softmax_precision", 1)) == DType::kFloat64) scores = scores.to(DType::kFloat64);
@@ -224,7 +224,7 @@ ValueId lower_rotary_embedding(Context& c) {
     Term angles = ranked_float_input(c, index, c.has_input(3) ? 2 : 3);
     if (c.has_input(3)) {
       const Term places = ranked_input(c, 3, 2);
-      angles = angles.gather(expect(places, places.constant(0) <= places, "a position is negative"));
+      angles = angles.gather(not_negative(places, "a position"));
     }
     angles = expect_shape(angles, {angles.sizes(0, 2), pairs}, text("the rows of input ", index));
     return angles.to(x.dtype()).unsqueeze({is_packed ? 2 : 1});

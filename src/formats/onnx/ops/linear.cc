@@ -227,7 +227,7 @@ ValueId lower_grouped_matmul(Context& c) {
   const Term indices = ranked_input(c, 2, 2);
   Term y = x.with(c.b.add(MatMul{.transpose_b = c.flag("transB")}, {x.widened(), weights})).transpose({1, 0, 2});
   if (c.has_input(3)) y = y + expect_shape(x.with(c.input(3)).widened(), {y.sizes(1, 3)}, "the bias");
-  return y.gather(expect(indices, indices.constant(0) <= indices, "a group index is negative"), 1, 1).to(x.dtype());
+  return y.gather(not_negative(indices, "a group index"), 1, 1).to(x.dtype());
 }
 
 ValueId matrix_input(Context& c, size_t index) {

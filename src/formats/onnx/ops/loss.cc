@@ -26,7 +26,7 @@ Term negative_log_likelihood(Context& c, Term x) {
     return is_ignored ? where(*is_ignored, value.constant(0), value) : value;
   };
   labels = unless_ignored(labels);
-  labels = expect(labels, labels.constant(0) <= labels, "a label is negative");
+  labels = not_negative(labels, "a label");
 
   const auto class_weights = [&] {
     const Term given = x.with(c.float_input(2)).to(x.dtype());

@@ -72,7 +72,7 @@ ValueId unpooled_shape(Term x, const Window& window, const Shape& taps) {
   ValueIds sizes{x.sizes(0, 2)};
   for (int axis = 0; axis < taps.rank(); ++axis) {
     const WindowAxis a = window.attributes(axis, taps[axis]);
-    const Term covered = x.size(2 + axis) * x.with(x.builder().integers({a.stride}));
+    const Term covered = x.size(2 + axis) * count_of(x.builder(), a.stride);
     sizes.push_back(covered + count_of(x.builder(), a.extent() - a.stride - a.pad_before - a.pad_after));
   }
   return concat(x.builder(), sizes);
@@ -87,7 +87,7 @@ ValueId lower_max_unpool(Context& c) {
   const ValueId shape = c.has_input(2) ? expect_shape(x.with(c.input(2)), {c.b.integers({x.rank()})}, "output_shape")
                                        : x.with(unpooled_shape(x, window, taps));
   const Term zeros = x.constant(0).broadcast({shape});
-  const Term places = expect(indices, indices.constant(0) <= indices, "an index is negative").unsqueeze({-1});
+  const Term places = not_negative(indices, "an index").unsqueeze({-1});
   const Term flat = zeros.reshape({size_product(c.b, zeros, 0, zeros.rank())});
   return x.with(c.b.add(ScatterNd{}, {flat, places, x})).reshape({shape});
 }

@@ -121,7 +121,9 @@ ValueId spell_out(const Resize& op, const Extras& extras, Term input, const Targ
     const auto bound = [&](int index) { return extras.region->at(index).to(real); };
     const bool is_whole =
         !extras.region || (bound(i).value().scalar() == 0.0 && bound(op.axes.rank() + i).value().scalar() == 1.0);
-    if (is_whole && s.scale.value().scalar() == 1.0) continue;
+    const Dim& dim = x.value().dims()[axis];
+    const bool keeps_symbol = dim.is_symbol() && size.value().elements()[0].is(dim);
+    if (is_whole && (keeps_symbol || s.scale.value().scalar() == 1.0)) continue;
 
     const Term places = positions(size).to(real);
     Term coordinates = places;
@@ -151,7 +153,7 @@ Target target_of(Term x, const Shape& axes, Term list, Aspect aspect) {
     const Term scales = expect(list, list.constant(0) < list, "a scale is not positive").to(DType::kFloat32);
     return {(inputs * scales).to(DType::kInt64), scales};
   }
-  const Term sizes = expect(list, list.constant(0) <= list, "a size is negative");
+  const Term sizes = not_negative(list, "a size");
   // Any scale will do for an axis that is or becomes empty.
   const Term least = inputs.apply(kMax, 1.0);
   const Term ratios = sizes.to(DType::kFloat32) / least;

@@ -56,7 +56,9 @@ ValueId lower_grid_sample(Context& c) {
     taps.indices = extent.confine(taps.indices, outside);
     axes.push_back(taps);
   }
-  const Term image = is_float(x.dtype()) ? x.widened() : mode == kNearest ? x : x.to(DType::kFloat64);
+  const Term image = is_float(x.dtype())                         ? x.widened()
+                     : mode == kNearest && is_integer(x.dtype()) ? x
+                                                                 : x.to(DType::kFloat64);
   const Term y = sample_points(image.channels_last(), axes);
   return y.reshape({grid.sizes(0, 1 + rank), x.size(1)}).channels_first().to(x.dtype());
 }

@@ -21,7 +21,7 @@ Term weight_at(Term distance, const Filter& filter) {
 Taps taps_around(Term coordinates, const Filter& filter, std::optional<Term> sharpness) {
   Term reach = coordinates.constant(filter.is_cubic ? 2 : 1);
   if (sharpness) reach = (reach / *sharpness).apply(kCeil);
-  const Term steps = positions(reach * 2.0) - reach + 1.0;
+  const Term steps = positions((reach * 2.0).to(DType::kInt64)).to(reach.dtype()) - reach + 1.0;
   const Term centres = coordinates.unsqueeze({-1});
   const Term indices = centres.apply(kFloor) + steps;
   const Term distances = (indices - centres).apply(kAbs);

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
+#include "formats/onnx/ops/positions.h"
+
 namespace tercel::formats::onnx {
 
 using namespace ir;
 using enum BinaryKind;
 
-Term positions(Term count) {
-  return count.with(count.builder().add(Range{}, {count.constant(0), count, count.constant(1)}));
-}
+Term positions(Term count) { return count.with(count_up(count.builder(), count)); }
 
 Term is_inside(Term index, Term size) {
   const Term is_not_before = index.constant(0) <= index;
@@ -19,11 +19,10 @@ Term is_inside(Term index, Term size) {
 Term clamped(Term index, Term size) { return index.apply(kMin, size - 1.0).apply(kMax, 0.0); }
 
 Term expect(Term x, Term condition, std::string complaint) {
-  const Tensor& known = condition.value().known;
-  if (!known) return x.with(x.builder().add(Expect{std::move(complaint)}, {x, condition}));
-  require(std::ranges::count(to_vector<int64_t>(known), 0) == 0, complaint);
-  return x;
+  return x.with(provided(x.builder(), x, condition, std::move(complaint)));
 }
+
+Term not_negative(Term x, std::string_view what) { return x.with(at_least(x.builder(), x, 0, what)); }
 
 Term expect_shape(Term x, const ValueIds& sizes, std::string_view what) {
   const Term wanted = x.with(concat(x.builder(), sizes));

@@ -90,7 +90,7 @@ inline Term where(Term condition, Term if_true, double if_false) {
 
 // An int64 list of one.
 inline Term count_of(ir::Builder& b, int64_t number) { return {b, b.integers({number})}; }
-// [0, 1, ...] short of `count`, which has one element, in its type.
+// [0, 1, ...] short of `count`, as int64.
 Term positions(Term count);
 // Whether 0 <= index < size.
 Term is_inside(Term index, Term size);
@@ -99,6 +99,8 @@ Term clamped(Term index, Term size);
 
 // x, provided that the whole condition holds: that is checked now if it can be, and else in each run.
 Term expect(Term x, Term condition, std::string complaint);
+// x, provided that no element is negative. `what` names one.
+Term not_negative(Term x, std::string_view what);
 // x, provided that its shape is the concatenation of `sizes`. `what` names it.
 Term expect_shape(Term x, const ir::ValueIds& sizes, std::string_view what);
 
