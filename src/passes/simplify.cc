@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/dtype.h"
+#include "ir/ops/expect.h"
 #include "passes/rules.h"
 
 namespace tercel::passes {
@@ -45,6 +46,7 @@ bool returns_first_operand(const Rewriter& r, const Node& node) {
   if (op.is<ir::Broadcast>()) return fits_within(r[node.input(1)].elements(), x.dims());
   if (op.is<ir::Slice>()) return takes_everything(r, node);
   if (op.is<ir::Pad>()) return is_filled_with(r[node.input(1)], 0);
+  if (op.is<ir::Expect>()) return is_filled_with(r[node.input(1)], 1);
   if (op.is<ir::Concat>()) return node.inputs.size() == 1;
   if (const auto* cast = op.as<ir::Cast>()) return cast->to == x.dtype();
   if (const auto* resize = op.as<ir::Resize>()) return resize->axes.empty();
