@@ -6,3 +6,5 @@ target_sources(tercel_formats PRIVATE
   ops/algebra.cc ops/gguf.cc ops/indexing.cc ops/packing.cc ops/positions.cc ops/random.cc ops/signal.cc
   ops/activation.cc ops/elementwise.cc ops/linear.cc ops/movement.cc ops/normalize.cc ops/pool.cc ops/product.cc
   ops/quantization.cc ops/reduce.cc ops/resize.cc ops/shape.cc ops/window.cc)
+target_sources(tercel_formats PRIVATE
+  functions.cc graph_reader.cc precision.cc storage.cc ops/control.cc ops/custom.cc)

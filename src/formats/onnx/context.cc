@@ -31,6 +31,7 @@ T value_of(const proto::Attribute& attribute) {
     expect(attribute, Type::kStrings);
     return attribute.strings;
   } else {
+    if (attribute.type == Type::kSparseTensor) return proto::parse_sparse_tensor(attribute.bytes);
     expect(attribute, Type::kTensor);
     return proto::parse_tensor(attribute.bytes);
   }
@@ -38,8 +39,9 @@ T value_of(const proto::Attribute& attribute) {
 
 }  // namespace
 
-Context::Context(const proto::Node& node, int64_t opset_version, Scope& scope, ir::Builder& builder)
-    : b(builder),
+Context::Context(const proto::Node& node, int64_t opset_version, Scope& scope, GraphReader& graph_reader)
+    : b(scope.level().b),
+      reader(graph_reader),
       opset(opset_version),
       node_(node),
       scope_(scope),
@@ -104,6 +106,8 @@ const proto::Attribute* Context::find(std::string_view name) {
   for (size_t i = 0; i < node_.attributes.size(); ++i) {
     if (node_.attributes[i].name != name) continue;
     require(found == nullptr, "the attribute '", name, "' is given twice");
+    require(node_.attributes[i].reference.empty(), "the attribute '", name,
+            "' refers to that of a function, outside one");
     found = &node_.attributes[i];
     attributes_read_[i] = true;
   }
@@ -123,6 +127,12 @@ template std::optional<Integers> Context::optional_attribute(std::string_view);
 template std::optional<Names> Context::optional_attribute(std::string_view);
 template std::optional<std::vector<float>> Context::optional_attribute(std::string_view);
 template std::optional<proto::Tensor> Context::optional_attribute(std::string_view);
+
+const proto::Graph& Context::subgraph(std::string_view name) {
+  const proto::Attribute* found = find(name);
+  require(found != nullptr && found->graph != nullptr, "the graph '", name, "' is missing");
+  return *found->graph;
+}
 
 void Context::ignore(std::initializer_list<std::string_view> attributes) {
   for (const std::string_view name : attributes) find(name);

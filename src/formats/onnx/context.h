@@ -11,6 +11,8 @@
 
 namespace tercel::formats::onnx {
 
+class GraphReader;
+
 using Integers = std::vector<int64_t>;
 using Names = std::vector<std::string_view>;
 
@@ -18,11 +20,13 @@ using Names = std::vector<std::string_view>;
 // go unheeded: see `check_all_read`.
 class Context {
  public:
-  Context(const proto::Node& node, int64_t opset_version, Scope& scope, ir::Builder& builder);
+  Context(const proto::Node& node, int64_t opset_version, Scope& scope, GraphReader& graph_reader);
 
   ir::Builder& b;
+  GraphReader& reader;
   const int64_t opset;  // The version that the model imports of the node's domain.
 
+  std::string describe() const { return node_.describe(); }
   size_t input_count() const { return node_.inputs.size(); }
   size_t output_count() const { return node_.outputs.size(); }
   bool has_input(size_t index) const { return index < input_count() && !node_.inputs[index].empty(); }
@@ -70,6 +74,9 @@ class Context {
   // The attribute "axis" of `x`, counted from the front.
   int axis(ir::ValueId x, int64_t fallback) { return normalize_axis(integer("axis", fallback), b[x].rank()); }
 
+  // Throws if the attribute is absent or no graph.
+  const proto::Graph& subgraph(std::string_view name);
+
   // What a string attribute stands for; the first choice if it is absent. Any other string is refused.
   template <class T>
   T choice(std::string_view name, std::initializer_list<std::pair<std::string_view, T>> choices) {
@@ -81,7 +88,7 @@ class Context {
   }
 
   // An int64 scalar for random operators. It is different in each run of a session, and in each iteration of a loop.
-  ir::ValueId run_counter() { return scope_.run_counter(); }
+  ir::ValueId run_counter() { return scope_.level().run_counter(); }
 
   Scope& scope() { return scope_; }
   ir::ValueId constant(const proto::Tensor& tensor) { return scope_.constant(tensor); }

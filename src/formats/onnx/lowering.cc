@@ -6,12 +6,12 @@ const LoweringTable& all_lowerings() {
   static const LoweringTable table = [] {
     LoweringTable rows;
     for (const Lowerings family :
-         {activation_lowerings(), attention_lowerings(), loss_lowerings(),         region_lowerings(),
-          sample_lowerings(),     algebra_lowerings(),   elementwise_lowerings(),  gguf_lowerings(),
-          indexing_lowerings(),   linear_lowerings(),    movement_lowerings(),     normalize_lowerings(),
-          packing_lowerings(),    pool_lowerings(),      quantization_lowerings(), random_lowerings(),
-          recurrent_lowerings(),  reduce_lowerings(),    resize_lowerings(),       shape_lowerings(),
-          signal_lowerings()}) {
+         {activation_lowerings(), attention_lowerings(), loss_lowerings(),    region_lowerings(),
+          sample_lowerings(),     algebra_lowerings(),   control_lowerings(), elementwise_lowerings(),
+          gguf_lowerings(),       indexing_lowerings(),  linear_lowerings(),  movement_lowerings(),
+          normalize_lowerings(),  packing_lowerings(),   pool_lowerings(),    quantization_lowerings(),
+          random_lowerings(),     recurrent_lowerings(), reduce_lowerings(),  resize_lowerings(),
+          shape_lowerings(),      signal_lowerings()}) {
       for (const Lowering& lowering : family) rows[{lowering.domain, lowering.name}] = &lowering;
     }
     return rows;

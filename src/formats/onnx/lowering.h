@@ -31,6 +31,7 @@ using Lowerings = std::span<const Lowering>;
 Lowerings activation_lowerings();
 Lowerings algebra_lowerings();
 Lowerings attention_lowerings();
+Lowerings control_lowerings();
 Lowerings elementwise_lowerings();
 Lowerings gguf_lowerings();
 Lowerings indexing_lowerings();

@@ -35,11 +35,16 @@ std::vector<const proto::Node*> topological_order(const proto::Graph& graph) {
     enter(root);
     while (!path.empty()) {
       auto& [node, next_input] = path.back();
-      if (next_input == node->inputs.size()) {
+      const size_t named = node->inputs.size();
+      if (next_input == named + node->captures.size()) {
         states[node->position] = State::kPlaced;
         order.push_back(node);
         path.pop_back();
-      } else if (const auto found = producers.find(node->inputs[next_input++]); found != producers.end()) {
+        continue;
+      }
+      const std::string_view name = next_input < named ? node->inputs[next_input] : node->captures[next_input - named];
+      ++next_input;
+      if (const auto found = producers.find(name); found != producers.end()) {
         if (states[found->second->position] == State::kOnPath) {
           invalid(node->describe(), ": the graph has a cycle through ", in_quotes(found->first));
         }

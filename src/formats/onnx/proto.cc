@@ -1,6 +1,7 @@
 #include "formats/onnx/proto.h"
 
 #include <cstring>
+#include <set>
 
 #include "formats/onnx/wire.h"
 
@@ -21,13 +22,43 @@ void append_reals(Field& field, std::vector<float>& list) {
 }
 
 // Parses one more entry of `list`. Its name may be what is corrupt, so an error gives its position.
-template <class Item>
-void append_message(Field& field, std::vector<Item>& list, std::string_view what, Item (*parse)(std::string_view)) {
-  list.push_back(in_context(text(what, " #", list.size()), [&] { return parse(field.bytes()); }));
+template <class Item, class Parse, class... Arguments>
+void append_message(Field& field, std::vector<Item>& list, std::string_view what, Parse parse, Arguments... arguments) {
+  list.push_back(in_context(text(what, " #", list.size()), [&] { return parse(field.bytes(), arguments...); }));
 }
 
-Attribute parse_attribute(std::string_view message) {
-  enum { kName = 1, kFloat, kInt, kString, kTensor, kGraph, kFloats, kInts, kStrings, kType = 20 };
+Graph parse_graph(std::string_view message, int depth);
+
+void append_free_names(const Graph& graph, std::vector<std::string_view>& list) {
+  std::set<std::string_view> seen{""};
+  for (const ValueInfo& input : graph.inputs) seen.insert(input.name);
+  for (const Tensor& initializer : graph.initializers) seen.insert(initializer.name);
+  for (const Node& node : graph.nodes) seen.insert(node.outputs.begin(), node.outputs.end());
+  const auto use = [&](std::string_view name) {
+    if (seen.insert(name).second) list.push_back(name);
+  };
+  for (const Node& node : graph.nodes) {
+    std::ranges::for_each(node.inputs, use);
+    std::ranges::for_each(node.captures, use);
+  }
+  for (const ValueInfo& output : graph.outputs) use(output.name);
+}
+
+Attribute parse_attribute(std::string_view message, int depth) {
+  enum {
+    kName = 1,
+    kFloat,
+    kInt,
+    kString,
+    kTensor,
+    kGraph,
+    kFloats,
+    kInts,
+    kStrings,
+    kType = 20,
+    kReference,
+    kSparseTensor
+  };
   Attribute attribute;
   for_each_field(message, [&](Field& field) {
     switch (field.number()) {
@@ -36,7 +67,9 @@ Attribute parse_attribute(std::string_view message) {
       case kInt: attribute.integer = field.integer(); break;
       case kString:
       case kTensor:
-      case kGraph: attribute.bytes = field.bytes(); break;
+      case kSparseTensor: attribute.bytes = field.bytes(); break;
+      case kGraph: attribute.graph = std::make_shared<Graph>(parse_graph(field.bytes(), depth + 1)); break;
+      case kReference: attribute.reference = field.bytes(); break;
       case kFloats: append_reals(field, attribute.reals); break;
       case kInts: append_integers(field, attribute.integers); break;
       case kStrings: attribute.strings.push_back(field.bytes()); break;
@@ -47,8 +80,8 @@ Attribute parse_attribute(std::string_view message) {
   return attribute;
 }
 
-Node parse_node(std::string_view message) {
-  enum { kInput = 1, kOutput, kName, kOpType, kAttribute, kDomain = 7 };
+Node parse_node(std::string_view message, int depth) {
+  enum { kInput = 1, kOutput, kName, kOpType, kAttribute, kDomain = 7, kOverload };
   Node node;
   for_each_field(message, [&](Field& field) {
     switch (field.number()) {
@@ -56,12 +89,16 @@ Node parse_node(std::string_view message) {
       case kOutput: node.outputs.push_back(field.bytes()); break;
       case kName: node.name = field.bytes(); break;
       case kOpType: node.op_type = field.bytes(); break;
-      case kAttribute: append_message(field, node.attributes, "attribute", parse_attribute); break;
+      case kAttribute: append_message(field, node.attributes, "attribute", parse_attribute, depth); break;
+      case kOverload: node.overload = field.bytes(); break;
       case kDomain: node.domain = domain_named(field.bytes()); break;
       default: break;
     }
   });
   require(!node.op_type.empty(), "it names no operator");
+  for (const Attribute& attribute : node.attributes) {
+    if (attribute.graph) append_free_names(*attribute.graph, node.captures);
+  }
   return node;
 }
 
@@ -119,28 +156,39 @@ ValueInfo parse_value_info(std::string_view message) {
     if (field.number() == kName) info.name = field.bytes();
     if (field.number() == kType) parse_type(field.bytes(), info);
   });
+  return info;
+}
+
+ValueInfo parse_port(std::string_view message) {
+  ValueInfo info = parse_value_info(message);
   require(!info.name.empty(), "it has no name");
   return info;
 }
 
-Graph parse_graph(std::string_view message) {
-  enum { kNode = 1, kInitializer = 5, kInput = 11, kOutput, kSparseInitializer = 15 };
+void append_node(Field& field, Graph& graph, int depth) {
+  append_message(field, graph.nodes, "node", parse_node, depth);
+  graph.nodes.back().position = graph.nodes.size() - 1;
+}
+
+Graph parse_graph(std::string_view message, int depth) {
+  check_nesting(depth);
+  enum { kNode = 1, kInitializer = 5, kInput = 11, kOutput, kValueInfo, kSparseInitializer = 15 };
   Graph graph;
   for_each_field(message, [&](Field& field) {
     switch (field.number()) {
-      case kNode: append_message(field, graph.nodes, "node", parse_node); break;
+      case kNode: append_node(field, graph, depth); break;
       case kInitializer: append_message(field, graph.initializers, "initializer", parse_tensor); break;
-      case kInput: append_message(field, graph.inputs, "input", parse_value_info); break;
-      case kOutput: append_message(field, graph.outputs, "output", parse_value_info); break;
-      case kSparseInitializer: graph.has_sparse_initializers = true; break;
+      case kInput: append_message(field, graph.inputs, "input", parse_port); break;
+      case kOutput: append_message(field, graph.outputs, "output", parse_port); break;
+      case kValueInfo: append_message(field, graph.value_infos, "value", parse_value_info); break;
+      case kSparseInitializer: append_message(field, graph.initializers, "initializer", parse_sparse_tensor); break;
       default: break;
     }
   });
-  for (size_t i = 0; i < graph.nodes.size(); ++i) graph.nodes[i].position = i;
   return graph;
 }
 
-void parse_opset(std::string_view message, Model& model) {
+void parse_opset(std::string_view message, Opsets& opsets) {
   enum { kDomain = 1, kVersion };
   std::string_view domain = kDefaultDomain;
   int64_t version = 0;
@@ -149,35 +197,84 @@ void parse_opset(std::string_view message, Model& model) {
     if (field.number() == kVersion) version = field.integer();
   });
   // Merged models import a domain several times, and ONNX binds nodes to the highest version.
-  model.opsets[domain] = std::max(model.opsets[domain], version);
+  opsets[domain] = std::max(opsets[domain], version);
 }
 
 void parse_function(std::string_view message, Model& model) {
-  enum { kName = 1, kDomain = 10 };
-  std::string_view domain = kDefaultDomain;
-  std::string_view name;
+  enum { kName = 1, kInput = 4, kOutput, kNode = 7, kOpsetImport = 9, kDomain, kDefault, kValueInfo, kOverload };
+  Node key;
+  Function function;
   for_each_field(message, [&](Field& field) {
-    if (field.number() == kName) name = field.bytes();
-    if (field.number() == kDomain) domain = domain_named(field.bytes());
+    switch (field.number()) {
+      case kName: key.op_type = field.bytes(); break;
+      case kDomain: key.domain = domain_named(field.bytes()); break;
+      case kOverload: key.overload = field.bytes(); break;
+      case kInput: function.body.inputs.push_back({field.bytes()}); break;
+      case kOutput: function.body.outputs.push_back({field.bytes()}); break;
+      case kNode: append_node(field, function.body, 0); break;
+      case kValueInfo: append_message(field, function.body.value_infos, "value", parse_value_info); break;
+      case kOpsetImport: parse_opset(field.bytes(), function.opsets); break;
+      case kDefault: append_message(field, function.defaults, "attribute", parse_attribute, 0); break;
+      default: break;
+    }
   });
-  model.functions.emplace(domain, name);
+  const bool is_new = model.functions.try_emplace({key.domain, key.op_type, key.overload}, std::move(function)).second;
+  require(is_new, "the function ", key.operator_name(), " is defined twice");
+}
+
+void parse_external_entry(std::string_view message, ExternalData& external) {
+  enum { kKey = 1, kValue };
+  std::string_view key;
+  std::string_view value;
+  for_each_field(message, [&](Field& field) {
+    if (field.number() == kKey) key = field.bytes();
+    if (field.number() == kValue) value = field.bytes();
+  });
+  if (key == "location") external.location = value;
+  if (key == "offset") external.offset = value;
+  if (key == "length") external.length = value;
 }
 
 }  // namespace
 
 Tensor parse_tensor(std::string_view message) {
-  enum { kDims = 1, kDataType, kName = 8, kDataLocation = 14 };
+  enum { kDims = 1, kDataType, kName = 8, kExternalData = 13, kDataLocation };
   Tensor tensor{.message = message};
   for_each_field(message, [&](Field& field) {
     switch (field.number()) {
       case kDims: append_integers(field, tensor.dims); break;
       case kDataType: tensor.data_type = field.integer(); break;
       case kName: tensor.name = field.bytes(); break;
+      case kExternalData: parse_external_entry(field.bytes(), tensor.external); break;
       case kDataLocation: tensor.is_external = field.integer() != 0; break;
       default: break;
     }
   });
   return tensor;
+}
+
+Tensor parse_sparse_tensor(std::string_view message) {
+  enum { kValues = 1, kIndices, kDims };
+  std::string_view values;
+  std::string_view indices;
+  std::vector<int64_t> dims;
+  for_each_field(message, [&](Field& field) {
+    if (field.number() == kValues) values = field.bytes();
+    if (field.number() == kIndices) indices = field.bytes();
+    if (field.number() == kDims) append_integers(field, dims);
+  });
+  require(!values.empty(), "a sparse tensor has no values");
+  Tensor tensor = parse_tensor(values);
+  tensor.dims = std::move(dims);
+  tensor.sparse = true;
+  tensor.sparse_indices = indices;
+  return tensor;
+}
+
+void check_nesting(int depth) {
+  constexpr int kMaxNesting = 32;
+  if (depth > kMaxNesting)
+    fail(ErrorKind::kLimitExceeded, "graphs and functions are nested more than ", kMaxNesting, " deep");
 }
 
 Model parse_model(std::string_view message) {
@@ -188,9 +285,9 @@ Model parse_model(std::string_view message) {
     switch (field.number()) {
       case kGraph:
         require(++graphs == 1, "the file is corrupt: it has two graphs");
-        model.graph = parse_graph(field.bytes());
+        model.graph = parse_graph(field.bytes(), 0);
         break;
-      case kOpsetImport: parse_opset(field.bytes(), model); break;
+      case kOpsetImport: parse_opset(field.bytes(), model.opsets); break;
       case kFunctions: parse_function(field.bytes(), model); break;
       default: break;
     }

@@ -13,7 +13,7 @@ Tensor contents(const Builder& b, ValueId id, int& budget) {
   if (value.known) return value.known;
   if (value.constant) return value.constant->load();
   const Node* node = b.producer(id);
-  if (node == nullptr || node->outputs.size() != 1 || --budget < 0) return {};
+  if (node == nullptr || node->outputs.size() != 1 || node->op.is_dynamic() || --budget < 0) return {};
   if (!value.type.is_static() || value.type.size() > kMaxSize) return {};
   std::vector<Value> values(node->inputs.size());
   std::vector<const Value*> operands(values.size());
@@ -48,8 +48,7 @@ Tensor constant_contents(const Builder& b, ValueId id) {
   return contents(b, id, budget);
 }
 
-Graph without_bypassed_nodes(const Graph& graph) {
-  Builder b;
+ValueIds copy_needed_nodes(const Graph& graph, Builder& b, const ValueIds& inputs) {
   ValueIds copies(graph.values.size(), kNoValue);
   const auto bind = [&](ValueId id, ValueId copy) {
     copies[id] = copy;
@@ -61,15 +60,25 @@ Graph without_bypassed_nodes(const Graph& graph) {
     if (copies[id] == kNoValue) bind(id, b.constant(graph[id].constant));
     return copies[id];
   };
-  for (const Port& port : graph.inputs) bind(port.value, b.input(port.name, graph[port.value].type));
+  for (size_t i = 0; i < inputs.size(); ++i) bind(graph.inputs[i].value, inputs[i]);
   for (const Node* node : needed_nodes(graph)) {
-    ValueIds inputs = node->inputs;
-    for (ValueId& id : inputs) id = copy_of(id);
+    ValueIds operands = node->inputs;
+    for (ValueId& id : operands) id = copy_of(id);
     b.set_origin(node->origin);
-    const ValueIds results = b.add_node(node->op, inputs);
+    const ValueIds results = b.add_node(node->op, operands);
     for (size_t i = 0; i < results.size(); ++i) bind(node->outputs[i], results[i]);
   }
-  for (const Port& port : graph.outputs) b.output(port.name, copy_of(port.value));
+  ValueIds outputs;
+  for (const Port& port : graph.outputs) outputs.push_back(copy_of(port.value));
+  return outputs;
+}
+
+Graph without_bypassed_nodes(const Graph& graph) {
+  Builder b;
+  ValueIds inputs;
+  for (const Port& port : graph.inputs) inputs.push_back(b.input(port.name, graph[port.value].type));
+  const ValueIds outputs = copy_needed_nodes(graph, b, inputs);
+  for (size_t i = 0; i < outputs.size(); ++i) b.output(graph.outputs[i].name, outputs[i]);
   return std::move(b).finish();
 }
 

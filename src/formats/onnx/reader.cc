@@ -1,9 +1,12 @@
 #include "formats/onnx/reader.h"
 
-#include "formats/onnx/lowering.h"
-#include "formats/onnx/order.h"
-#include "formats/onnx/tensors.h"
+#include <set>
+
+#include "base/check.h"
+#include "formats/onnx/functions.h"
+#include "formats/onnx/graph_reader.h"
 #include "formats/refusals.h"
+#include "ir/compose.h"
 
 namespace tercel::formats::onnx {
 namespace {
@@ -21,112 +24,57 @@ void at_port(std::string_view role, const proto::ValueInfo& port, Body&& body) {
   }
 }
 
-class GraphReader {
- public:
-  GraphReader(const Bytes& file, const proto::Model& model) : model_(model), scope_(file, builder_) {}
-
-  ir::Graph read(const proto::Graph& graph, ModelFile& file) && {
-    refuse_unknown_operators(graph);
-    try {
-      read_inputs(graph);
-      for (const proto::Node* node : topological_order(graph)) read_node(*node);
-    } catch (const Error&) {
-      // Mending anything else is of no use while operators are missing.
-      refusals_.throw_if_any();
-      throw;
-    }
-    refusals_.throw_if_any();
-    for (const proto::ValueInfo& output : graph.outputs) at_port("output", output, [&] { read_output(output); });
-    if (scope_.counts_runs()) {
-      builder_.output("runs", ir::binary_scalar(builder_, BinaryKind::kAdd, scope_.run_counter(), 1));
-      file.main.state = {0};
-      file.initial_state = {Tensor::of<int64_t>({}, {0})};
-    }
-    ir::Graph whole = std::move(builder_).finish();
-    const auto dequantizes = [](const ir::Node& node) { return node.op.is<ir::Dequantize>(); };
-    if (std::ranges::any_of(whole.nodes, dequantizes)) return without_bypassed_nodes(whole);
-    return whole;
+void read_inputs(const proto::Graph& graph, Scope& scope) {
+  for (const proto::Tensor& initializer : graph.initializers) scope.define_initializer(initializer);
+  for (const proto::ValueInfo& input : graph.inputs) {
+    // Old files must list every initializer as an input, so being one says nothing.
+    if (scope.is_initializer(input.name)) continue;
+    at_port("input", input, [&] {
+      const DType dtype = to_dtype(input.data_type);
+      if (!input.dims) unsupported("an unknown number of dimensions");
+      scope.define(input.name, scope.level().b.input(std::string(input.name), {dtype, *input.dims}));
+    });
   }
+}
 
- private:
-  void refuse_unknown_operators(const proto::Graph& graph) {
-    for (const proto::Node& node : graph.nodes) {
-      if (find_lowering(node) != nullptr) continue;
-      const bool is_function = model_.functions.contains({node.domain, node.op_type});
-      refusals_.add(node.operator_name() + (is_function ? " (a function of the model)" : ""));
-    }
+// Only the declared element type must hold. Shapes are often left over from before an input was opened or resized.
+void add_output(const proto::ValueInfo& output, ir::ValueId value, ir::Builder& b) {
+  if (output.data_type != 0) {
+    const DType declared = to_dtype(output.data_type);
+    require(b[value].dtype() == declared, "it is declared as ", declared, ", but is ", b[value].dtype());
   }
+  b.output(std::string(output.name), value);
+}
 
-  void read_inputs(const proto::Graph& graph) {
-    if (graph.has_sparse_initializers) unsupported("sparse initializers are not supported");
-    for (const proto::Tensor& initializer : graph.initializers) scope_.define_initializer(initializer);
-    for (const proto::ValueInfo& input : graph.inputs) {
-      // Old files must list every initializer as an input, so being one says nothing.
-      if (scope_.is_initializer(input.name)) continue;
-      at_port("input", input, [&] {
-        const DType dtype = to_dtype(input.data_type);
-        if (!input.dims) unsupported("an unknown number of dimensions");
-        scope_.define(input.name, builder_.input(std::string(input.name), {dtype, *input.dims}));
-      });
-    }
+// Lists what the reader refused, and the operators that it lacks among the `nodes` that it didn't get to.
+void throw_refusals(const GraphReader& reader, std::span<const proto::Node* const> nodes) {
+  std::set<std::pair<const char*, std::string>> distinct;
+  for (const auto& [node, what] : reader.refusals) distinct.emplace(node, what);
+  for (const proto::Node* node : nodes) {
+    if (!reader.knows(*node)) distinct.emplace(node->op_type.data(), node->operator_name());
   }
+  Refusals refusals;
+  for (const auto& [node, what] : distinct) refusals.add(what);
+  refusals.throw_if_any();
+}
 
-  void read_node(const proto::Node& node) {
-    const Lowering* lowering = find_lowering(node);
-    const auto is_lost = [&](std::string_view name) { return scope_.is_lost(name); };
-    if (lowering == nullptr || std::ranges::any_of(node.inputs, is_lost)) return skip(node);
-
-    const int64_t opset = opset_of(node);
-    builder_.set_origin(node.describe());
-    try {
-      Context context(node, opset, scope_, builder_);
-      const ir::ValueIds results = lower(*lowering, context);
-      for (size_t i = 0; i < results.size(); ++i) {
-        if (context.has_output(i)) scope_.define(node.outputs[i], results[i]);
-      }
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kUnsupported) {
-        fail(error.kind() == ErrorKind::kLimitExceeded ? error.kind() : ErrorKind::kInvalidModel, node.describe(), ": ",
-             error.what());
-      }
-      refusals_.add(text(node.operator_name(), " with ", error.what()));
-      skip(node);
-    }
+ir::ValueIds read_results(const proto::Graph& graph, GraphReader& reader, Scope& scope,
+                          std::span<const proto::Node* const> nodes) {
+  try {
+    read_inputs(graph, scope);
+    ir::ValueIds results = reader.read(graph, scope, just_return);
+    if (reader.refusals.empty()) return results;
+  } catch (const RanksDiffer&) {
+    reader.refusals.push_back({nullptr, "If with branches that give an output of the model different ranks"});
+  } catch (const ResultsLost&) {  // NOLINT(bugprone-empty-catch): the refusals say why.
+  } catch (const Error&) {
+    // Mending anything else is of no use while operators are missing.
+    throw_refusals(reader, nodes);
+    throw;
   }
-
-  void skip(const proto::Node& node) {
-    for (const std::string_view name : node.outputs) {
-      if (!name.empty()) scope_.define_lost(name);
-    }
-  }
-
-  int64_t opset_of(const proto::Node& node) const {
-    const auto found = model_.opsets.find(node.domain);
-    if (found == model_.opsets.end() || found->second < 1) {
-      invalid(node.describe(), ": the model imports no opset of the domain ", in_quotes(node.domain));
-    }
-    if (node.domain == proto::kDefaultDomain && found->second > kNewestOpset) {
-      unsupported("opset ", found->second, " is not supported: the newest that Tercel knows is ", kNewestOpset);
-    }
-    return found->second;
-  }
-
-  // Only the declared element type must hold. Shapes are often left over from before an input was opened or resized.
-  void read_output(const proto::ValueInfo& output) {
-    const ir::ValueId value = scope_.value(output.name);
-    if (output.data_type != 0) {
-      const DType declared = to_dtype(output.data_type);
-      require(builder_[value].dtype() == declared, "it is declared as ", declared, ", but is ",
-              builder_[value].dtype());
-    }
-    builder_.output(std::string(output.name), value);
-  }
-
-  const proto::Model& model_;
-  ir::Builder builder_;
-  Scope scope_;
-  Refusals refusals_;
-};
+  throw_refusals(reader, nodes);
+  invalid("an output has no value");
+}
 
 }  // namespace
 
@@ -137,11 +85,30 @@ bool looks_like_model(std::span<const std::byte> bytes) {
   return bytes.size() >= 2 && bytes[0] == kVersionKey && bytes[1] != std::byte{0} && bytes[1] < kVersionLimit;
 }
 
-ModelFile read(const Bytes& bytes, const ReadOptions& /*options*/) {
+ModelFile read(const Bytes& bytes, const ReadOptions& options) {
   const proto::Model model = proto::parse_model({reinterpret_cast<const char*>(bytes.data.data()), bytes.data.size()});
+  const std::vector<const proto::Node*> nodes = reachable_nodes(model, options.custom_operators);
   ModelFile file{.format = "onnx"};
-  file.main.graph = GraphReader(bytes, model).read(model.graph, file);
-  for (const proto::Node& node : model.graph.nodes) ++file.operator_counts[node.operator_name()];
+  for (const proto::Node* node : nodes) ++file.operator_counts[node->operator_name()];
+
+  Constants constants(Storage(bytes, options.folder));
+  GraphReader reader(model, options.custom_operators, constants, nodes.size());
+  ir::Builder b;
+  Level level(b);
+  Scope scope(constants, level);
+  const ir::ValueIds results = read_results(model.graph, reader, scope, nodes);
+  for (size_t i = 0; i < results.size(); ++i) {
+    at_port("output", model.graph.outputs[i], [&] { add_output(model.graph.outputs[i], results[i], b); });
+  }
+  if (level.counts_runs()) {
+    b.output("runs", ir::binary_scalar(b, BinaryKind::kAdd, level.run_counter(), 1));
+    file.main.state = {0};
+    file.initial_state = {Tensor::of<int64_t>({}, {0})};
+  }
+
+  const auto dequantizes = [](const ir::Node& node) { return node.op.is<ir::Dequantize>(); };
+  const bool has_spare_nodes = reader.left_nodes_behind || std::ranges::any_of(b.graph().nodes, dequantizes);
+  file.main.graph = has_spare_nodes ? without_bypassed_nodes(b.graph()) : std::move(b).finish();
   return file;
 }
 

@@ -1,7 +1,9 @@
 #include "formats/onnx/tensors.h"
 
 #include <bit>
+#include <cstring>
 
+#include "base/dtype.h"
 #include "formats/onnx/wire.h"
 
 namespace tercel::formats::onnx {
@@ -66,6 +68,72 @@ Bytes read_elements(std::string_view message, DType dtype, const Bytes& file) {
   return file.part(std::as_bytes(std::span(*raw)));
 }
 
+Bytes elements_of(const proto::Tensor& tensor, DType dtype, int64_t size, Storage& storage) {
+  return tensor.is_external ? storage.external(tensor.external, size)
+                            : read_elements(tensor.message, dtype, storage.file());
+}
+
+ir::Constant::Ptr dense_constant(const proto::Tensor& tensor, Storage& storage) {
+  const ir::TensorType type{to_dtype(tensor.data_type), ir::to_dims(tensor.dims)};
+  ir::check_type(type);
+  const Bytes elements = elements_of(tensor, type.dtype, type.byte_size(), storage);
+  if (type.dtype == DType::kBool) {
+    require(std::ranges::all_of(elements.data, [](std::byte value) { return value <= std::byte{1}; }),
+            "a bool is neither 0 nor 1");
+  }
+  return ir::Constant::stored(type, elements);
+}
+
+// The indices are either positions among all elements, or rows of coordinates.
+ir::Constant::Ptr sparse_constant(const proto::Tensor& tensor, Storage& storage) {
+  constexpr int64_t kMaxBytes = int64_t{1} << 31;
+  const Tensor values = dense_constant(proto::parse_tensor(tensor.message), storage)->load();
+  const ir::TensorType type{values.dtype(), ir::to_dims(tensor.dims)};
+  ir::check_type(type);
+  if (type.byte_size() > kMaxBytes) fail(ErrorKind::kLimitExceeded, "it would take ", type.byte_size(), " bytes");
+  Tensor result(type.dtype, tensor.dims);
+  if (values.size() == 0) return ir::Constant::stored(result);
+
+  const Tensor stored_indices = dense_constant(proto::parse_tensor(tensor.sparse_indices), storage)->load();
+  const Shape bounds = stored_indices.shape().size() == 1 ? Shape{type.size()} : type.shape();
+  require(is_integer(stored_indices.dtype()) && stored_indices.size() == values.size() * bounds.rank(), "the indices ",
+          ir::type_of(stored_indices), " don't fit ", values.size(), " values in the shape ", type.dims);
+  const std::vector<int64_t> indices = to_vector<int64_t>(stored_indices);
+  const size_t width = size_of(type.dtype);
+  for (size_t i = 0; i < values.size(); ++i) {
+    int64_t position = 0;
+    for (int axis = 0; axis < bounds.rank(); ++axis) {
+      const int64_t index = indices[i * bounds.rank() + axis];
+      require(index >= 0 && index < bounds[axis], "the index ", index, " is out of range for a size of ", bounds[axis]);
+      position = position * bounds[axis] + index;
+    }
+    std::memcpy(static_cast<std::byte*>(result.mutable_data()) + position * width,
+                static_cast<const std::byte*>(values.data()) + i * width, width);
+  }
+  return ir::Constant::stored(result);
+}
+
+ir::Constant::Ptr unpack(const proto::Tensor& tensor, Storage& storage) {
+  if (tensor.sparse) unsupported("a sparse tensor of packed integers");
+  const int bits = tensor.data_type <= kInt4 ? 4 : 2;
+  const bool is_signed = tensor.data_type == kInt4 || tensor.data_type == kInt2;
+  const ir::TensorType type{is_signed ? DType::kInt8 : DType::kUInt8, ir::to_dims(tensor.dims)};
+  ir::check_type(type);
+  const int64_t count = type.size();
+  const int64_t needed = (count * bits + 7) / 8;
+  const Bytes packed = elements_of(tensor, DType::kUInt8, needed, storage);
+  require(std::ssize(packed.data) == needed, count, " elements of ", bits, " bits need ", needed,
+          " bytes, but there are ", packed.data.size());
+  Tensor result(type.dtype, tensor.dims);
+  auto* const elements = static_cast<uint8_t*>(result.mutable_data());
+  const int sign = is_signed ? 1 << (bits - 1) : 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const int field = std::to_integer<int>(packed.data[i * bits / 8]) >> (i * bits % 8) & ((1 << bits) - 1);
+    elements[i] = static_cast<uint8_t>((field ^ sign) - sign);
+  }
+  return ir::Constant::stored(result);
+}
+
 }  // namespace
 
 DType to_dtype(int64_t data_type) {
@@ -98,41 +166,26 @@ DType to_dtype(int64_t data_type) {
   unsupported("elements of type ", index < std::ssize(kNarrow) ? kNarrow[index] : text(data_type));
 }
 
-ir::Constant::Ptr to_constant(const proto::Tensor& tensor, const Bytes& file) {
-  const ir::TensorType type{to_dtype(tensor.data_type), ir::to_dims(tensor.dims)};
-  ir::check_type(type);
-  if (tensor.is_external) unsupported("external data");
-  const Bytes elements = read_elements(tensor.message, type.dtype, file);
-  if (type.dtype == DType::kBool) {
-    require(std::ranges::all_of(elements.data, [](std::byte value) { return value <= std::byte{1}; }),
-            "a bool is neither 0 nor 1");
-  }
-  return ir::Constant::stored(type, elements);
-}
-
 bool is_packed_integer(int64_t data_type) {
   return data_type == kUInt4 || data_type == kInt4 || data_type == kUInt2 || data_type == kInt2;
 }
 
-Tensor unpack(const proto::Tensor& tensor, const Bytes& file) {
-  const int bits = tensor.data_type <= kInt4 ? 4 : 2;
-  const bool is_signed = tensor.data_type == kInt4 || tensor.data_type == kInt2;
-  const ir::TensorType type{is_signed ? DType::kInt8 : DType::kUInt8, ir::to_dims(tensor.dims)};
-  ir::check_type(type);
-  if (tensor.is_external) unsupported("external data");
-  const Bytes packed = read_elements(tensor.message, DType::kUInt8, file);
-  const int64_t count = type.size();
-  const int64_t needed = (count * bits + 7) / 8;
-  require(std::ssize(packed.data) == needed, count, " elements of ", bits, " bits need ", needed,
-          " bytes, but there are ", packed.data.size());
-  Tensor result(type.dtype, tensor.dims);
-  auto* const elements = static_cast<uint8_t*>(result.mutable_data());
-  const int sign = is_signed ? 1 << (bits - 1) : 0;
-  for (int64_t i = 0; i < count; ++i) {
-    const int field = std::to_integer<int>(packed.data[i * bits / 8]) >> (i * bits % 8) & ((1 << bits) - 1);
-    elements[i] = static_cast<uint8_t>((field ^ sign) - sign);
+ir::Constant::Ptr Constants::get(const proto::Tensor& tensor) {
+  return decoded(tensor, tensor.sparse ? sparse_constant : dense_constant);
+}
+
+ir::Constant::Ptr Constants::unpacked(const proto::Tensor& tensor) { return decoded(tensor, unpack); }
+
+ir::Constant::Ptr Constants::decoded(const proto::Tensor& tensor, Decode decode) {
+  try {
+    ir::Constant::Ptr& constant = decoded_[{tensor.message.data(), decode == unpack}];
+    if (!constant) constant = decode(tensor, storage_);
+    return constant;
+  } catch (const Error& error) {
+    // Refusals are counted by their reason, which a name would make unique.
+    if (error.kind() == ErrorKind::kUnsupported || tensor.name.empty()) throw;
+    fail(error.kind(), "the tensor ", in_quotes(tensor.name), ": ", error.what());
   }
-  return result;
 }
 
 }  // namespace tercel::formats::onnx

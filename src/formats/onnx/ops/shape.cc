@@ -9,6 +9,7 @@ using namespace ir;
 
 ValueId lower_constant(Context& c) {
   if (const auto tensor = c.optional_attribute<proto::Tensor>("value")) return c.constant(*tensor);
+  if (const auto tensor = c.optional_attribute<proto::Tensor>("sparse_value")) return c.constant(*tensor);
   if (const auto value = c.optional_attribute<float>("value_float")) return c.b.scalar(DType::kFloat32, *value);
   if (const auto value = c.optional_attribute<int64_t>("value_int"))
     return c.b.constant(Tensor::of<int64_t>({}, {*value}));
@@ -16,7 +17,7 @@ ValueId lower_constant(Context& c) {
   if (const auto list = c.optional_attribute<std::vector<float>>("value_floats")) {
     return c.b.constant(Tensor::of({std::ssize(*list)}, *list));
   }
-  c.check_all_read();  // Refuses strings and sparse values.
+  c.check_all_read();  // Refuses strings.
   invalid("the attribute 'value' is missing");
 }
 
