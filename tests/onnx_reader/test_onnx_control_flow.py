@@ -196,3 +196,11 @@ def test_float16_is_rounded_by_casts_but_not_between_operators():
         lost = Sub(rounded, x) }""")
     kept, lost = tercel.Session(load(model)).run([np.float16([1]), np.float16([2**-12])]).values()
     assert (kept.dtype, kept[0], lost[0]) == (np.float16, 2**-12, 0)
+
+
+def test_random_numbers_differ_between_iterations_and_runs():
+    model = parse("""g (int64 n) => (all) { all = Loop (n, "") <body = b (int64 i, bool c) => (bool go, drawn) {
+        go = Identity(c)
+        drawn = RandomUniform <shape = [2], dtype = 11> () }> }""")
+    session = tercel.Session(load(model))
+    assert np.unique([session.run([np.array(3)])["all"] for _ in range(3)]).size == 18
