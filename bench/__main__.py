@@ -1,6 +1,7 @@
 """Times Tercel against other CPU inference engines, checks their answers, and prints Markdown tables.
 
-The exit status is 1 if Tercel fails on a float model or strays from the home runtime before a softmax.
+The exit status is 1 if Tercel fails on any model, isn't exact on an integer TFLite model, or strays from the home
+runtime before a softmax.
 """
 
 import argparse
@@ -8,27 +9,37 @@ import os
 import sys
 from pathlib import Path
 
+from bench.chart import draw
 from bench.checking import LOGIT_TOLERANCE
 from bench.contest import Contest, hold_contests
 from bench.engines import ENGINES, HOME, TERCEL, version
 from bench.report import render, splice
-from bench.suite import Group, open_case, select
+from bench.scaling import Scaling, measure_scaling
+from bench.suite import DownloadError, open_case, select
 from bench.worker import WorkerError
 
 PAGE = Path("docs/performance.md")
+CHART = PAGE.with_suffix(".svg")
 
 
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     add = parser.add_argument
-    add("--only", nargs="+", default=[], metavar="WORD", help="models whose name or group (float, integer) holds one")
+    add("--only", nargs="+", default=[], metavar="WORD", help="models whose name or group, such as float, holds one")
     add("--engines", nargs="+", choices=list(ENGINES), help="default: all installed; the home runtime always runs")
     add("--threads", nargs="+", type=int, default=[1, 2], metavar="N", help="default: 1 2")
-    add("--seconds", type=float, default=0.8, help="of timing for each model, engine and thread count; default: 0.8")
-    add("--no-startup", action="store_true", help="leave out the tables of load time and peak memory")
+    add("--seconds", type=float, default=0.6, help="of timing for each model, engine and thread count; default: 0.6")
+    add("--no-startup", action="store_true", help="leave out the load time and peak memory")
+    add("--no-scaling", action="store_true", help="leave out the larger batches and images")
     add("--models", type=Path, default=Path("../shared/models"), metavar="DIR", help="a folder of recorded cases")
-    add("--cache", type=Path, default=Path("build/bench-cache"), metavar="DIR", help="generated and converted models")
-    add("--write", action="store_true", help=f"also replace the tables in {PAGE}")
+    add(
+        "--cache",
+        type=Path,
+        default=Path("build/bench-cache"),
+        metavar="DIR",
+        help="for the models that it makes or fetches",
+    )
+    add("--write", action="store_true", help=f"also replace the tables in {PAGE}, and {CHART}")
     arguments = parser.parse_args()
     if min(arguments.threads) < 1 or not 0 < arguments.seconds < float("inf"):
         parser.error("--threads and --seconds must be positive")
@@ -49,11 +60,11 @@ def _installed(wanted: list[str] | None, versions: dict[str, str | None]) -> lis
     return [name for name in wanted or ENGINES if versions[name]]
 
 
-def _tercel_faults(contests: list[Contest]) -> list[str]:
-    faults = []
+def tercel_faults(contests: list[Contest], scalings: list[Scaling]) -> list[str]:
+    faults = [f"{scaling.model}, {scaling.change}: {scaling.failure}" for scaling in scalings if scaling.failure]
     for contest in contests:
         place, result = f"{contest.entry.name}, --threads {contest.threads}", contest.results.get(TERCEL)
-        if result and result.failure and contest.entry.group is not Group.INTEGER:
+        if result and result.failure:
             faults.append(f"{place}: {result.failure}")
         if contest.logit_error is not None and not contest.logit_error <= LOGIT_TOLERANCE:
             faults.append(f"{place}: off by {contest.logit_error:.1e} before the softmax, allowed {LOGIT_TOLERANCE}")
@@ -63,27 +74,39 @@ def _tercel_faults(contests: list[Contest]) -> list[str]:
 def _run(arguments: argparse.Namespace) -> int:
     entries = select(arguments.only)
     if not arguments.models.is_dir():
-        _say(f"no folder of recorded cases at {arguments.models}: running only the generated models")
-        entries = [entry for entry in entries if entry.generated]
-    if not entries:
-        raise RuntimeError("no model is left to run")
+        _say(f"no folder of recorded cases at {arguments.models}: running only the generated and downloaded models")
+        entries = [entry for entry in entries if entry.generated or entry.hub]
     if arguments.write:
         splice(PAGE.read_text(encoding="utf-8"), "")  # A page without markers fails now, not after the run.
     versions = {name: version(name) for name in ENGINES}
     names = _installed(arguments.engines, versions)
 
     contests: list[Contest] = []
+    scalings: list[Scaling] = []
+    notes = []
     cache, thread_counts = arguments.cache.resolve(), sorted(set(arguments.threads))
     for number, entry in enumerate(entries, 1):
         _say(f"[{number}/{len(entries)}] {entry.name}")
-        case = open_case(entry, arguments.models, cache)
+        try:
+            case = open_case(entry, arguments.models, cache)
+        except DownloadError as error:
+            _say(f"leaving out {entry.name}: {error}")
+            notes.append(f"Left out: {entry.name}, which could not be downloaded.")
+            continue
         contests += hold_contests(case, names, thread_counts, arguments.seconds, cache)
+        if TERCEL in names and not arguments.no_scaling:
+            scalings += measure_scaling(case, arguments.seconds)
+    if not contests:
+        raise RuntimeError("no model is left to run")
 
-    report = render(contests, versions, startup=not arguments.no_startup)
+    if arguments.write:
+        notes.append(f"![Tercel's speed over the fastest correct peer's, for each model]({CHART.name})")
+    report = render(contests, versions, scalings, startup=not arguments.no_startup, notes=notes)
     print(report, end="")
     if arguments.write:
+        CHART.write_text(draw(contests), encoding="utf-8")
         PAGE.write_text(splice(PAGE.read_text(encoding="utf-8"), report), encoding="utf-8")
-    faults = _tercel_faults(contests)
+    faults = tercel_faults(contests, scalings)
     for fault in faults:
         _say(f"error: Tercel on {fault}")
     return 1 if faults else 0

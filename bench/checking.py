@@ -9,6 +9,7 @@ import numpy as np
 from bench.engines import Array
 
 LOGIT_TOLERANCE = 1e-4  # Tercel's own bar. The limits below only tell a peer's rounding from a wrong result.
+DEQUANTIZED_TOLERANCE = 1e-5  # For floats that are computed from exact integers.
 FLOAT_LIMIT = 1e-2  # Largest error over the largest output.
 INTEGER_LIMIT = 0.25  # RMS error over RMS output: one changed rounding can move a few values a long way.
 CHANGED_PIXEL_LIMIT = 0.05
@@ -35,6 +36,14 @@ def relative_error(got: Array, want: Array) -> float:
     """The largest difference as a share of the largest expected magnitude."""
     got, want = got.astype(np.float64).ravel(), want.astype(np.float64).ravel()
     return float(np.abs(got - want).max() / max(np.abs(want).max(), 1e-6))
+
+
+def is_exact(outputs: Sequence[Array], reference: Sequence[Array]) -> bool:
+    """Tercel's bar for an integer model whose format defines its arithmetic."""
+    return all(
+        relative_error(got, want) <= (DEQUANTIZED_TOLERANCE if want.dtype.kind == "f" else 0)
+        for got, want in zip(outputs, reference, strict=True)
+    )
 
 
 def _overlap(box: Array, boxes: Array) -> Array:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.checking import judge, relative_error
+from bench.checking import is_exact, judge, relative_error
 from bench.engines import ENGINES, HOME, TERCEL, Job, tensor_names, version
 from bench.suite import Case, Entry, Group
 from bench.timing import Start, start_then_time
@@ -66,7 +66,7 @@ def _logit_error(job: Job, logits: Path, home: str) -> float:
         return relative_error(ours.next().outputs[0], theirs.next().outputs[0])
 
 
-def _interleave(workers: dict[str, Worker], results: dict[str, Result], seconds: float) -> None:
+def interleave(workers: dict[str, Worker], results: dict[str, Result], seconds: float) -> None:
     """A machine's speed drifts, so the engines take turns, and a low percentile stands for the undisturbed time."""
     samples: dict[str, list[float]] = {name: [] for name in workers}
     end, rounds = time.perf_counter() + seconds * len(workers), 0
@@ -99,11 +99,12 @@ def _hold(case: Case, job: Job, names: list[str], seconds: float, cache: Path) -
                 continue
             reference = reference or start.outputs
             verdict = judge(start.outputs, reference, case.entry.task, quantized=case.entry.group is Group.INTEGER)
-            contest.results[name] = Result(
-                verdict.fault, verdict.distance, load_ms=start.load_ms, peak_mb=start.peak_mb
-            )
+            fault = verdict.fault
+            if name == TERCEL and case.expected and not fault and not is_exact(start.outputs, case.expected):
+                fault = f"not exact ({verdict.distance})"
+            contest.results[name] = Result(fault, verdict.distance, load_ms=start.load_ms, peak_mb=start.peak_mb)
             running[name] = worker
-        _interleave(running, contest.results, seconds)
+        interleave(running, contest.results, seconds)
     if case.logits and TERCEL in running:
         try:
             contest.logit_error = _logit_error(job, case.logits, contest.home)
@@ -115,5 +116,6 @@ def _hold(case: Case, job: Job, names: list[str], seconds: float, cache: Path) -
 def hold_contests(case: Case, names: list[str], thread_counts: list[int], seconds: float, cache: Path) -> list[Contest]:
     """One contest for each thread count. The home runtime always takes part."""
     inputs, outputs = isolated(tensor_names, case.model)
-    jobs = [Job(case.model, case.inputs, threads, inputs, outputs) for threads in thread_counts]
+    sequence = case.entry.group is Group.SEQUENCES
+    jobs = [Job(case.model, case.inputs, threads, inputs, outputs, sequence) for threads in thread_counts]
     return [_hold(case, job, names, seconds, cache) for job in jobs]

@@ -31,6 +31,7 @@ class Job:
     threads: int = 1
     input_names: tuple[str, ...] = ()
     output_names: tuple[str, ...] = ()
+    sequence: bool = False
 
 
 def import_onnxruntime() -> Any:
@@ -111,6 +112,11 @@ def _load_openvino(openvino: Any, job: Job) -> Run:
     return run
 
 
+def _narrowed(values: Array) -> Array:
+    """For the engines whose converters turn 64-bit integers into 32-bit ones."""
+    return values.astype(np.int32) if values.dtype == np.int64 else values
+
+
 def _convert_mnn(job: Job, converted: Path) -> None:
     # The `mnnconvert` command wraps this extension in code that installs a logging client and reports each call.
     source = ["-f", job.model.suffix[1:].upper(), "--modelFile", str(job.model)]
@@ -119,13 +125,14 @@ def _convert_mnn(job: Job, converted: Path) -> None:
 
 def _load_mnn(mnn: Any, job: Job) -> Run:
     runtime = mnn.nn.create_runtime_manager(({"backend": "CPU", "precision": "high", "numThread": job.threads},))
-    module = mnn.nn.load_module_from_file(
-        str(job.model), list(job.input_names), list(job.output_names), runtime_manager=runtime, shape_mutable=False
-    )
+    names = list(job.input_names), list(job.output_names)
+    # With shapes fixed, MNN gives wrong results on models with branches or recurrent layers.
+    module = mnn.nn.load_module_from_file(str(job.model), *names, runtime_manager=runtime, shape_mutable=job.sequence)
     expr = mnn.expr
     declared = module.get_info()["inputs"]
     feeds = [
-        (values, list(values.shape), x.data_format, x.dtype) for values, x in zip(job.inputs, declared, strict=True)
+        (_narrowed(values), list(values.shape), x.data_format, x.dtype)
+        for values, x in zip(job.inputs, declared, strict=True)
     ]
 
     def run() -> list[Array]:
@@ -143,11 +150,11 @@ def _convert_ncnn(job: Job, converted: Path) -> None:
         raise RuntimeError("pnnx is not installed")
     source = converted.with_name("source.onnx")  # pnnx writes its by-products beside its input.
     source.symlink_to(job.model.resolve())
-    shapes = ",".join(str(list(values.shape)).replace(" ", "") for values in job.inputs)
+    shapes = ",".join(f"{list(x.shape)}{x.dtype.kind}{x.itemsize * 8}" for x in job.inputs).replace(" ", "")
     files = [f"ncnnparam={converted}", f"ncnnbin={converted.with_suffix('.bin')}"]
-    subprocess.run(
-        [Path(package.origin).with_name("pnnx"), source, f"inputshape={shapes}", "fp16=0", *files], check=True
-    )
+    command = [str(Path(package.origin).with_name("pnnx")), str(source), f"inputshape={shapes}", "fp16=0", *files]
+    if status := subprocess.run(command, check=False).returncode:
+        raise RuntimeError(f"pnnx ended with status {status}")
     for by_product in converted.parent.glob("source*"):
         by_product.unlink()
 
@@ -159,11 +166,13 @@ def _load_ncnn(ncnn: Any, job: Job) -> Run:
         setattr(net.opt, f"use_{option}", False)
     if net.load_param(str(job.model)) or net.load_model(str(job.model.with_suffix(".bin"))):
         raise RuntimeError("can't load the converted model")
+    # ncnn has no batch axis and no scalars.
+    feeds = [np.atleast_1d(_narrowed(x[0] if x.shape[:1] == (1,) else x)) for x in job.inputs]
 
     def run() -> list[Array]:
         with net.create_extractor() as extractor:
-            for index, values in enumerate(job.inputs):
-                extractor.input(f"in{index}", ncnn.Mat(values[0]).clone())
+            for index, values in enumerate(feeds):
+                extractor.input(f"in{index}", ncnn.Mat(values).clone())
             results = [extractor.extract(f"out{index}") for index in range(len(job.output_names))]
             if any(status for status, _ in results):
                 raise RuntimeError("can't run the converted model")

@@ -9,21 +9,31 @@ from statistics import geometric_mean
 
 from bench.contest import PERCENTILE, Contest, Result
 from bench.engines import ENGINES, TERCEL
-from bench.suite import Group
+from bench.scaling import Scaling
 
 BEGIN, END = "<!-- bench:begin -->", "<!-- bench:end -->"
 Figure = Callable[[Result], float | None]
-MEANS = {
-    "Float": (Group.FLOAT_ONNX, Group.FLOAT_TFLITE),
-    **{group.value: (group,) for group in Group},
-}
+
+
+def _run_time(result: Result) -> float | None:
+    return result.ms
+
+
+def _load_time(result: Result) -> float | None:
+    return result.load_ms
+
+
+def _memory(result: Result) -> float | None:
+    return result.peak_mb
+
+
+def _correct(contest: Contest, figure: Figure) -> dict[str, float]:
+    return {name: value for name, result in contest.results.items() if not result.failure and (value := figure(result))}
 
 
 def ratios(contest: Contest, figure: Figure) -> tuple[float | None, float | None]:
     """The home runtime's figure and the best peer's, each over Tercel's. Engines that failed don't count."""
-    values = {
-        name: value for name, result in contest.results.items() if not result.failure and (value := figure(result))
-    }
+    values = _correct(contest, figure)
     ours = values.pop(TERCEL, None)
     if ours is None or not values:
         return None, None
@@ -43,32 +53,66 @@ def _times(ratio: float | None) -> str:
     return "" if ratio is None else f"{ratio:.2f}x"
 
 
+def _number(value: float) -> str:
+    return f"{value:.0f}" if value >= 99.95 else f"{value:#.3g}"
+
+
 def _cell(result: Result | None, figure: Figure) -> str:
     if result is None:
         return "n/a"
     value = figure(result)
     if value is None:
         return "fails"
-    text = f"{value:.0f}" if value >= 99.95 else f"{value:#.3g}"
-    return f"({text})" if result.failure else text
+    return f"({_number(value)})" if result.failure else _number(value)
 
 
-def _mean_rows(contests: list[Contest], figure: Figure, blanks: int) -> Iterable[list[str]]:
-    for title, groups in MEANS.items():
-        pairs = [ratios(contest, figure) for contest in contests if contest.entry.group in groups]
-        home, best = ([ratio for pair in pairs if (ratio := pair[side])] for side in (0, 1))
-        if best:
-            means = [_times(geometric_mean(values) if values else None) for values in (home, best)]
-            yield [f"**{title}**: geometric mean, {len(best)} of {len(pairs)} models", *[""] * blanks, *means]
+def _ratio_cells(contest: Contest, figure: Figure) -> list[str]:
+    """A home runtime whose result is wrong still gets a ratio, in brackets."""
+    home, best = ratios(contest, figure)
+    ours, theirs = contest.results.get(TERCEL), contest.results.get(contest.home)
+    if home is None and ours and theirs and not ours.failure and (own := figure(ours)) and (other := figure(theirs)):
+        return [f"({_times(other / own)})", _times(best)]
+    return [_times(home), _times(best)]
 
 
-def _figure_table(contests: list[Contest], names: list[str], figure: Figure) -> str:
+def _summary_row(title: str, contests: list[Contest], figure: Figure) -> list[str]:
+    pairs = {contest.entry.name: ratios(contest, figure) for contest in contests}
+    home, best = ({model: ratio for model, pair in pairs.items() if (ratio := pair[side])} for side in (0, 1))
+    means = [
+        f"{_times(geometric_mean(side.values()))} ({len(side)} of {len(pairs)})" if side else ""
+        for side in (home, best)
+    ]
+    worst = min(best, key=best.__getitem__, default=None)
+    return [title, *means, f"{_times(best[worst])}, {worst}" if worst else ""]
+
+
+def _speed_table(contests: list[Contest], names: list[str]) -> str:
     rows = [
-        [c.entry.name, *(_cell(c.results.get(name), figure) for name in names), *map(_times, ratios(c, figure))]
+        [c.entry.name, *(_cell(c.results.get(name), _run_time) for name in names), *_ratio_cells(c, _run_time)]
         for c in contests
     ]
-    header = ["Model", *(ENGINES[name].title for name in names), "vs home", "vs best peer"]
-    return _table(header, [*rows, *_mean_rows(contests, figure, len(names))])
+    return _table(["Model", *(ENGINES[name].title for name in names), "vs home", "vs best peer"], rows)
+
+
+def _start_cells(contest: Contest, figure: Figure) -> list[str]:
+    peers = {name: value for name, value in _correct(contest, figure).items() if name != TERCEL}
+    best = min(peers, key=peers.__getitem__, default=None)
+    rival = f"{ENGINES[best].title} {_number(peers[best])}" if best else ""
+    return [_cell(contest.results.get(TERCEL), figure), rival, *_ratio_cells(contest, figure)]
+
+
+def _start_table(contests: list[Contest]) -> str:
+    header = [title for unit in ("ms", "MB") for title in (f"Tercel, {unit}", "Best peer", "vs home", "vs best")]
+    rows = [[c.entry.name, *_start_cells(c, _load_time), *_start_cells(c, _memory)] for c in contests]
+    return _table(["Model", *header], rows)
+
+
+def _scaling_table(scalings: Sequence[Scaling]) -> str:
+    rows = [
+        [s.model, s.change, _times(s.size), _times(s.time) or "fails", _times(s.time and s.time / s.size)]
+        for s in scalings
+    ]
+    return _table(["Model", "Input", "Size", "Time", "Time per unit of size"], rows)
 
 
 def _agreement_table(contests: list[Contest], everything: list[Contest], names: list[str]) -> str:
@@ -81,13 +125,14 @@ def _agreement_table(contests: list[Contest], everything: list[Contest], names: 
 
 
 def _failures(contests: list[Contest]) -> list[str]:
-    lines = (
-        f"- {ENGINES[name].title}, {contest.entry.name}: {textwrap.shorten(result.failure, 160, placeholder=' …')}"
-        for contest in contests
-        for name, result in contest.results.items()
-        if result.failure
-    )
-    return sorted(set(lines))
+    """One line for each engine and cause."""
+    models: dict[tuple[str, str], dict[str, None]] = {}
+    for contest in contests:
+        for name, result in contest.results.items():
+            if result.failure:
+                cause = textwrap.shorten(result.failure, 160, placeholder=" …")
+                models.setdefault((ENGINES[name].title, cause), {})[contest.entry.name] = None
+    return sorted(f"- {engine}, {', '.join(names)}: {cause}" for (engine, cause), names in models.items())
 
 
 def _cpu() -> str:
@@ -96,11 +141,19 @@ def _cpu() -> str:
     return f"{name}, {len(os.sched_getaffinity(0))} cores"
 
 
-def _threads(count: int) -> str:
+def threads_title(count: int) -> str:
     return "1 thread" if count == 1 else f"{count} threads"
 
 
-def render(contests: list[Contest], versions: dict[str, str | None], *, startup: bool = True) -> str:
+def render(
+    contests: list[Contest],
+    versions: dict[str, str | None],
+    scalings: Sequence[Scaling] = (),
+    *,
+    startup: bool = True,
+    notes: Sequence[str] = (),
+) -> str:
+    """The notes are paragraphs that follow the summary."""
     names = [name for name in ENGINES if any(name in contest.results for contest in contests)]
     counts = sorted({contest.threads for contest in contests})
     by_threads = {count: [contest for contest in contests if contest.threads == count] for count in counts}
@@ -109,16 +162,22 @@ def render(contests: list[Contest], versions: dict[str, str | None], *, startup:
     introduction = (
         f"{_cpu()}. {engines}. Times are the {PERCENTILE}th percentile of interleaved rounds. A ratio is the other "
         "engine's figure over Tercel's, so above 1 Tercel is ahead. n/a: the engine doesn't read the format. "
-        "In brackets: it ran, but its result is wrong."
+        "A figure in brackets belongs to a wrong result, and is outside the means."
     )
-    parts = [textwrap.fill(introduction, 120)]
-    for count, held in by_threads.items():
-        parts += [f"### Milliseconds a run, {_threads(count)}", _figure_table(held, names, lambda r: r.ms)]
+    summary = [_summary_row(f"Speed, {threads_title(count)}", held, _run_time) for count, held in by_threads.items()]
     if startup:
-        parts += [f"### Milliseconds from file to first result, {_threads(counts[0])}"]
-        parts += [_figure_table(first, names, lambda r: r.load_ms)]
-        parts += [f"### Peak memory in MB above Python with NumPy, {_threads(counts[0])}"]
-        parts += [_figure_table(first, names, lambda r: r.peak_mb)]
+        summary += [
+            _summary_row("Time to first result", first, _load_time),
+            _summary_row("Peak memory", first, _memory),
+        ]
+    header = ["Geometric mean (models counted)", "vs home", "vs best peer", "Worst vs best peer"]
+    parts = [textwrap.fill(introduction, 120), _table(header, summary), *notes]
+    for count, held in by_threads.items():
+        parts += [f"### Milliseconds a run, {threads_title(count)}", _speed_table(held, names)]
+    if startup:
+        parts += [f"### Time to first result and peak memory, {threads_title(counts[0])}", _start_table(first)]
+    if scalings:
+        parts += ["### Larger inputs, Tercel on 1 thread", _scaling_table(scalings)]
     legend = (
         "The reference is TensorFlow Lite's reference kernels for integer TFLite models, and otherwise the home "
         "runtime. A plain number is the largest error as a share of the largest output; ± counts integer steps."

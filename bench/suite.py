@@ -1,7 +1,10 @@
 """The models that speed is judged on, and where their files come from."""
 
+import importlib
+import os
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
@@ -10,12 +13,22 @@ import numpy as np
 
 from bench.checking import Task
 from bench.engines import Array
+from bench.generated import SEED
 
 
 class Group(Enum):
     FLOAT_ONNX = "Float, ONNX"
     FLOAT_TFLITE = "Float, TFLite"
     INTEGER = "Integer"
+    SEQUENCES = "Sequences"
+
+
+class DownloadError(Exception):
+    """The model hub is out of reach, or lacks the model."""
+
+
+TOKEN_COUNT = 128
+WORD_PIECES = (1000, 30000)  # The part of BERT's vocabulary that holds no special tokens.
 
 
 @dataclass(frozen=True)
@@ -25,6 +38,7 @@ class Entry:
     task: Task = Task.VALUES
     generated: bool = False
     tile: int = 1  # Above 1, the input is the first recorded image repeated this many times along each side.
+    hub: str = ""  # The Hugging Face repository of a BERT-like encoder.
 
 
 SUITE = (
@@ -46,6 +60,8 @@ SUITE = (
     Entry("tflite/mlperf-tiny-anomaly-int8", Group.INTEGER),
     *(Entry(f"tflite/mlperf-tiny-{name}-int8", Group.INTEGER, Task.CLASSES) for name in ("kws", "resnet", "vww")),
     Entry("onnx/yunet-qdq-int8", Group.INTEGER, tile=2),
+    Entry("onnx/all-minilm-l6-v2", Group.SEQUENCES, hub="Xenova/all-MiniLM-L6-v2"),
+    *(Entry(f"onnx/{name}", Group.SEQUENCES) for name in ("silero-vad", "ppocr-rec-lstm", "gtcrn-stream")),
 )
 
 
@@ -80,7 +96,30 @@ def _generate(folder: Path) -> None:
         raise RuntimeError(f"can't generate {folder}:\n{done.stderr[-2000:]}")
 
 
+def _download(repository: str, model: Path) -> None:
+    print(f"downloading {repository}", file=sys.stderr)
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    model.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=model.parent) as scratch:
+        try:
+            hub = importlib.import_module("huggingface_hub")
+            Path(hub.hf_hub_download(repository, "onnx/model.onnx", local_dir=scratch)).rename(model)
+        except Exception as error:  # The client passes on the errors of whichever HTTP library it uses.
+            raise DownloadError(f"can't download {repository}: {' '.join(str(error).split())}") from None
+
+
+def _tokens() -> list[Array]:
+    """Token numbers, attention mask and token types of one text."""
+    tokens = np.random.default_rng(SEED).integers(*WORD_PIECES, (1, TOKEN_COUNT), np.int64)
+    return [tokens, np.ones_like(tokens), np.zeros_like(tokens)]
+
+
 def open_case(entry: Entry, recorded: Path, cache: Path) -> Case:
+    if entry.hub:
+        model = cache / entry.name / "model.onnx"
+        if not model.exists():
+            _download(entry.hub, model)
+        return Case(entry, model, _tokens(), None, None)
     folder = (cache if entry.generated else recorded) / entry.name
     if entry.generated and not folder.exists():
         _generate(folder)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bench.checking import Task, Verdict, judge, relative_error
+from bench.checking import Task, Verdict, is_exact, judge, relative_error
 from bench.generated import check_activations
 
 
@@ -9,6 +9,13 @@ def detections(*rows):
     """Each row is a box, a class and a score."""
     boxes, classes, scores = (np.array([column], np.float32) for column in zip(*rows, strict=True))
     return [boxes, classes, scores, np.array([len(rows)], np.float32)]
+
+
+@pytest.mark.parametrize(
+    ("integer", "real", "exact"), [(10**6, 1.000001, True), (10**6 + 1, 1, False), (10**6, 1.001, False)]
+)
+def test_exact_means_equal_integers_and_nearly_equal_floats(integer, real, exact):
+    assert is_exact([np.int32([integer]), np.float32([real])], [np.int32([10**6]), np.float32([1])]) == exact
 
 
 def test_error_is_relative_to_the_largest_output_and_does_not_wrap():
