@@ -162,3 +162,29 @@ def test_one_tensor_as_both_operands():
     x = model.input(floats(3, 5))
     model.op("SUB", model.op("MUL", x, x), x)
     model.check()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_atan2(dtype):
+    y, x = np.meshgrid(*[np.array([-2, -0.0, 0, 0.5, np.inf], dtype)] * 2)
+    check("ATAN2", y, x)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32])
+def test_right_shift(dtype):
+    limits = np.iinfo(dtype)
+    shifts = np.array([0, 1, 5, limits.bits - 1, limits.bits, 100, max(limits.min, -3)], dtype)
+    check("RIGHT_SHIFT", integers(9, 1, low=limits.min, high=limits.max, dtype=dtype), shifts)
+
+
+def test_bitcast():
+    check("BITCAST", floats(2, 3), out=np.uint32)
+    check("BITCAST", integers(2, 3), out=np.int16)
+    check("BITCAST", integers(3, 4, dtype=np.int8), out=np.int32)
+
+
+def test_fake_quant_with_a_narrow_range():
+    # TFLite declines to run it. By TensorFlow's definition, 3 bits then have 6 steps.
+    x = floats(50, low=-3, high=5)
+    model = single("FAKE_QUANT", x, min=-2.0, max=4.0, num_bits=3, narrow_range=True)
+    check_model(bytes(model), [x], [x.clip(-2, 4).round()])

@@ -83,3 +83,20 @@ def test_local_response_normalization(radius, bias, alpha, beta):
     # The reference kernel's window stops one channel short of the usual kernel's and TensorFlow's.
     options = {"radius": radius, "bias": bias, "alpha": alpha, "beta": beta}
     check("LOCAL_RESPONSE_NORMALIZATION", floats(2, 3, 2, 13), reference=False, **options)
+
+
+@pytest.mark.parametrize("x", [floats(3, 4, 5), integers(3, 4, 5), integers(3, 4, 5, dtype=np.int64)], ids=lambda x: x.dtype)
+def test_cumsum(x):
+    check("CUMSUM", x, 0)
+    check("CUMSUM", x, 1, exclusive=True)
+    check("CUMSUM", x, -1, reverse=True)
+    check("CUMSUM", x, -2, exclusive=True, reverse=True)
+
+
+@pytest.mark.parametrize("function", ["ADD", "MUL", "MINIMUM", "MAXIMUM", "ALL", "ANY"])
+@pytest.mark.parametrize("dtype", [np.float32, np.int8, np.int64])
+def test_reduce_window(function, dtype):
+    x = integers(3, 8, 9, low=-1, high=2).astype(dtype) * integers(3, 8, 9, low=0, high=4).astype(dtype)
+    start = const(dtype(function != "ANY"))
+    for window in [([1, 2, 3], [1, 2, 3], [1, 1, 1]), ([2, 1, 2], [1, 3, 2], [2, 1, 3])]:
+        check("REDUCE_WINDOW", x, start, *(const(np.int64(part)) for part in window), reduce_function=function)

@@ -176,3 +176,10 @@ def test_gather_nd(given, indices):
 @pytest.mark.parametrize("row", [(7,), (2, 3)], ids=str)
 def test_embedding_lookup(row):
     check("EMBEDDING_LOOKUP", integers(6, low=0, high=9), weights(10, *row), out=np.float32)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.uint8, np.int16, np.int32, np.int64])
+def test_reverse_sequence(dtype):
+    x = integers(4, 2, 3, low=0, high=99).astype(dtype)
+    check("REVERSE_SEQUENCE", x, np.int32([3, 0, 2, 1]), seq_dim=2)
+    check("REVERSE_SEQUENCE", x, np.int64([4, 3, 1]), seq_dim=0, batch_dim=2)

@@ -21,4 +21,5 @@ target_sources(tercel_formats PRIVATE
 target_sources(tercel_formats PRIVATE entries.cc flex_map.cc scope.cc state.cc subgraph.cc
   ops/control.cc ops/custom.cc ops/variables.cc)
 target_sources(tercel_formats PRIVATE metadata.cc ops/detection.cc)
-target_sources(tercel_formats PRIVATE ops/circle.cc)
+target_sources(tercel_formats PRIVATE ops/axes.cc ops/circle.cc ops/complex.cc ops/scatter.cc ops/search.cc
+  ops/unpooling.cc)

@@ -44,15 +44,19 @@ using Lowerings = std::span<const Lowering>;
 
 Lowerings circle_lowerings();
 Lowerings control_lowerings();
+Lowerings complex_lowerings();
 Lowerings detection_lowerings();
 Lowerings elementwise_lowerings();
 Lowerings linear_lowerings();
 Lowerings movement_lowerings();
 Lowerings reduce_lowerings();
+Lowerings scatter_lowerings();
+Lowerings search_lowerings();
 Lowerings shape_lowerings();
 Lowerings slice_lowerings();
 Lowerings spatial_lowerings();
 Lowerings variable_lowerings();
+Lowerings unpooling_lowerings();
 
 // Null if Tercel doesn't read the operator.
 const Lowering* find_lowering(const OperatorKind& kind);

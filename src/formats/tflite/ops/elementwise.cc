@@ -2,7 +2,9 @@
 #include <limits>
 
 #include "formats/tflite/lowering.h"
+#include "formats/tflite/ops/complex.h"
 #include "formats/tflite/ops/quantized.h"
+#include "ir/ops/bitcast.h"
 
 namespace tercel::formats::tflite {
 namespace {
@@ -34,6 +36,12 @@ ValueId lower_comparison(Context& c) {
 template <BinaryKind kKind, class Options>
 ValueId lower_arithmetic(Context& c) {
   return c.activate(c.options<Options>(), lower_binary<kKind>(c));
+}
+
+ValueId lower_mul(Context& c) {
+  if (c.output_dtype() != DType::kComplex64) return lower_arithmetic<kMul, schema::MulOptions>(c);
+  const ValueId x = c.input(0);
+  return c.activate(c.options<schema::MulOptions>(), complex_product(c.b, x, c.input(1)));
 }
 
 template <schema::Activation kActivation>
@@ -88,12 +96,23 @@ ValueId lower_select(Context& c) {
 ValueId lower_select_v2(Context& c) { return c.b.add(Select{}, c.inputs()); }
 
 // The tensors' types decide; CastOptions only repeats them.
-ValueId lower_cast(Context& c) { return cast(c.b, c.input(0), c.output_dtype()); }
+ValueId lower_cast(Context& c) { return cast_any(c.b, c.input(0), c.output_dtype()); }
+
+ValueId lower_bitcast(Context& c) { return c.b.add(Bitcast{c.output_dtype()}, {c.input(0)}); }
+
+// A shift is kept between 0 and one less than the width.
+ValueId lower_right_shift(Context& c) {
+  const ValueId x = c.input(0);
+  const auto widest = static_cast<double>(8 * size_of(c.b[x].dtype()) - 1);
+  return binary(c.b, kShiftRight, x, unary(c.b, kClamp, c.input(1), 0, widest));
+}
 
 constexpr Lowering kLowerings[] = {
     {ABS, 1, lower_unary<kAbs>, Elements::kAny, {}, quantized::abs},
     {ADD, 2, lower_arithmetic<kAdd, schema::AddOptions>, Elements::kAny, {}, quantized::add},
     {ADD_N, Lowering::kAnyNumber, lower_add_n},
+    {ATAN2, 2, lower_binary<kAtan2>, Elements::kFloat},
+    {BITCAST, 1, lower_bitcast, Elements::kStored},
     {BITWISE_XOR, 2, lower_binary<kXor>, Elements::kStored},
     {CAST, 1, lower_cast, Elements::kStored},
     {CEIL, 1, lower_unary<kCeil>, Elements::kFloat},
@@ -121,7 +140,7 @@ constexpr Lowering kLowerings[] = {
     {LOGISTIC, 1, lower_unary<kSigmoid>, Elements::kFloat, {}, quantized::logistic},
     {MAXIMUM, 2, lower_binary<kMax>, Elements::kStored},
     {MINIMUM, 2, lower_binary<kMin>, Elements::kStored},
-    {MUL, 2, lower_arithmetic<kMul, schema::MulOptions>, Elements::kAny, {}, quantized::mul},
+    {MUL, 2, lower_mul, Elements::kAny, {}, quantized::mul},
     {NEG, 1, lower_unary<kNeg>},
     {NOT_EQUAL, 2, lower_not_equal, Elements::kAny, {}, lower_not_equal},
     {POW, 2, lower_binary<kPow>},
@@ -136,6 +155,7 @@ constexpr Lowering kLowerings[] = {
      Elements::kFloat,
      {},
      lower_quantized_clamp<-1, 1>},
+    {RIGHT_SHIFT, 2, lower_right_shift, Elements::kStored},
     {ROUND, 1, lower_unary<kRound>, Elements::kFloat},
     {RSQRT, 1, lower_unary<kRsqrt>, Elements::kFloat, {}, quantized::rsqrt},
     {SELECT, 3, lower_select, Elements::kStored},

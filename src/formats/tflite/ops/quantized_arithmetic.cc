@@ -144,9 +144,8 @@ ValueId dequantize(Context& c) {
 
 ValueId fake_quant(Context& c) {
   const auto& options = c.options<schema::FakeQuantOptions>();
-  if (options.narrow_range()) unsupported("a narrow range");
   require(options.num_bits() >= 1 && options.num_bits() <= 16, "expected 1 to 16 bits, got ", options.num_bits());
-  const auto steps = static_cast<float>((1 << options.num_bits()) - 1);
+  const auto steps = static_cast<float>((1 << options.num_bits()) - (options.narrow_range() ? 2 : 1));
   const float scale = (options.max() - options.min()) / steps;
   require(scale > 0 && std::isnormal(scale), "can't quantize from ", options.min(), " to ", options.max());
 

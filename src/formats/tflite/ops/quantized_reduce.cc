@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/tflite/ops/axes.h"
 #include "formats/tflite/ops/knots.h"
 #include "formats/tflite/ops/quantized.h"
 #include "ir/ops/fixed_reduce.h"
@@ -52,7 +53,7 @@ ValueId axes_of(Context& c) { return c.b[c.input(0)].rank() == 0 ? c.b.integers(
 
 ValueId drop_axes(Context& c, ValueId x) {
   if (c.options<schema::ReducerOptions>().keep_dims() || c.b[x].rank() == 0) return x;
-  return squeeze(c.b, x, c.known_integers(1, "axes"));
+  return without_axes(c, x, 1);
 }
 
 ValueId sum_or_mean(Context& c, bool is_mean) {

@@ -2,7 +2,9 @@
 #include <limits>
 
 #include "formats/tflite/lowering.h"
+#include "formats/tflite/ops/axes.h"
 #include "formats/tflite/ops/quantized.h"
+#include "ir/ops/cumulative.h"
 
 namespace tercel::formats::tflite {
 namespace {
@@ -14,16 +16,38 @@ template <Reduce::Kind kKind>
 ValueId lower_reduce(Context& c) {
   const ValueId x = c.input(0);
   if (c.b[x].rank() == 0) return x;  // Whatever the axes.
-  if (c.options<schema::ReducerOptions>().keep_dims()) return c.b.add(Reduce{kKind}, {x, c.input(1)});
-  return reduce(c.b, kKind, x, c.known_integers(1, "axes"), false);
+  const ValueId reduced = c.b.add(Reduce{kKind}, {x, c.input(1)});
+  return c.options<schema::ReducerOptions>().keep_dims() ? reduced : without_axes(c, reduced, 1);
+}
+
+// x is seen as [before the axis, the axis, after it], wherever a run puts that axis.
+ValueId arg_reduce_along_input(Context& c, ArgReduce::Kind kind, ValueId x) {
+  Builder& b = c.b;
+  const ValueId axis = axes_input(c, 1, 1, b[x].rank());
+  const ValueId axes = b.integers(identity_permutation(b[x].rank()));
+  const ValueId shape = b.add(ShapeOf{}, {x});
+  const ValueId one = b.integers({1});
+  const auto size_where = [&](ValueId chosen) {
+    return reduce(b, Reduce::Kind::kProduct, b.add(Select{}, {chosen, shape, one}), Shape{0}, true);
+  };
+  const ValueId is_axis = binary(b, BinaryKind::kEqual, axes, axis);
+  const ValueId folded = reshape_to(b, x,
+                                    {size_where(binary(b, BinaryKind::kLess, axes, axis)), size_where(is_axis),
+                                     size_where(binary(b, BinaryKind::kLess, axis, axes))});
+  return reshape_to(b, b.add(ArgReduce{kind, 1}, {folded}), {b.add(Select{}, {is_axis, one, shape})});
 }
 
 template <ArgReduce::Kind kKind, class Options>
 ValueId lower_arg_reduce(Context& c) {
   const ValueId x = c.input(0);
-  const int axis = c.known_axis(1, c.b[x].rank());
-  const ValueId indices = squeeze(c.b, c.b.add(ArgReduce{kKind, axis}, {x}), Shape{axis});
-  return cast(c.b, indices, to_dtype(c.options<Options>().output_type()));
+  const ValueId indices = is_known(c, 1) ? c.b.add(ArgReduce{kKind, c.known_axis(1, c.b[x].rank())}, {x})
+                                         : arg_reduce_along_input(c, kKind, x);
+  return cast(c.b, without_axes(c, indices, 1), to_dtype(c.options<Options>().output_type()));
+}
+
+ValueId lower_cumsum(Context& c) {
+  const auto& options = c.options<schema::CumsumOptions>();
+  return c.b.add(Cumulative{.exclusive = options.exclusive(), .reverse = options.reverse()}, {c.input(0), c.input(1)});
 }
 
 ValueId lower_softmax(Context& c) {
@@ -55,6 +79,7 @@ ValueId lower_local_response_normalization(Context& c) {
 constexpr Lowering kLowerings[] = {
     {ARG_MAX, 2, lower_arg_reduce<ArgReduce::Kind::kMax, schema::ArgMaxOptions>, Elements::kStored},
     {ARG_MIN, 2, lower_arg_reduce<ArgReduce::Kind::kMin, schema::ArgMinOptions>, Elements::kStored},
+    {CUMSUM, 2, lower_cumsum},
     {L2_NORMALIZATION, 1, lower_l2_normalization, Elements::kFloat, {}, quantized::l2_normalization},
     {LOCAL_RESPONSE_NORMALIZATION, 1, lower_local_response_normalization, Elements::kFloat},
     {LOG_SOFTMAX, 1, lower_log_softmax, Elements::kFloat, {}, quantized::log_softmax},

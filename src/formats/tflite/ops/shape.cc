@@ -1,5 +1,6 @@
 // Operators that ask for a shape, change it, or make a tensor from one.
 #include "formats/tflite/lowering.h"
+#include "formats/tflite/ops/axes.h"
 
 namespace tercel::formats::tflite {
 namespace {
@@ -29,12 +30,20 @@ ValueId lower_reshape(Context& c) {
   return reshape(c.b, x, option == Shape{0} ? Shape() : option);
 }
 
+// Which axes have size 1 shows only in a run, but the file says how many others there are.
+ValueId squeeze_to_declared_rank(Context& c) {
+  const auto rank = static_cast<int>(items(c.output_tensor(0).shape()).size());
+  if (rank == 0) unsupported("open dimensions and no list of axes");
+  const ValueId is_one = binary_scalar(c.b, BinaryKind::kEqual, c.b.add(ShapeOf{}, {c.input(0)}), 1);
+  return keep_axes(c, c.input(0), unary(c.b, UnaryKind::kNot, is_one), rank, text("the result's rank is not ", rank));
+}
+
 // Without a list of axes, all those of size 1 go.
 ValueId lower_squeeze(Context& c) {
   const Value& x = c.b[c.input(0)];
   Shape axes = to_list(c.options<schema::SqueezeOptions>().squeeze_dims());
   if (axes.empty()) {
-    if (!x.type.is_static()) unsupported("open dimensions and no list of axes");
+    if (!x.type.is_static()) return squeeze_to_declared_rank(c);
     for (int axis = 0; axis < x.rank(); ++axis) {
       if (x.dims()[axis].is(1)) axes.push_back(axis);
     }
@@ -43,8 +52,17 @@ ValueId lower_squeeze(Context& c) {
 }
 
 ValueId lower_expand_dims(Context& c) {
+  Builder& b = c.b;
   const ValueId x = c.input(0);
-  return unsqueeze(c.b, x, Shape{c.known_axis(1, c.b[x].rank() + 1)});
+  const int rank = b[x].rank() + 1;
+  if (is_known(c, 1)) return unsqueeze(b, x, Shape{c.known_axis(1, rank)});
+  const ValueId axis = axes_input(c, 1, 1, rank);
+  const ValueId axes = b.integers(identity_permutation(rank));
+  // The axes after the new one take the size of the one before them, and it takes the 1 at the end of the list.
+  const ValueId moved =
+      binary(b, BinaryKind::kSub, axes, cast(b, binary(b, BinaryKind::kLess, axis, axes), DType::kInt64));
+  const ValueId sources = b.add(Select{}, {binary(b, BinaryKind::kEqual, axes, axis), b.integers({-1}), moved});
+  return reshape_to(b, x, {b.add(Gather{}, {concat(b, {b.add(ShapeOf{}, {x}), b.integers({1})}), sources})});
 }
 
 ValueId lower_broadcast_to(Context& c) {

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "formats/tflite/lowering.h"
+#include "formats/tflite/ops/axes.h"
 #include "formats/tflite/ops/hybrid.h"
 #include "formats/tflite/ops/product.h"
 
@@ -156,6 +157,27 @@ ValueId lower_reverse_v2(Context& c) {
   return b.add(Slice{}, {x, minus_ones, b.integers(std::vector<int64_t>(count, -kFar)), axes, minus_ones});
 }
 
+// (x, lengths). Each item of the batch has that many of its first elements reversed.
+ValueId lower_reverse_sequence(Context& c) {
+  Builder& b = c.b;
+  const auto& options = c.options<schema::ReverseSequenceOptions>();
+  const int rank = b[c.input(0)].rank();
+  Shape order = {normalize_axis(options.batch_dim(), rank), normalize_axis(options.seq_dim(), rank)};
+  require(order[0] != order[1], "the batch and the sequence are both axis ", order[0]);
+  for (int axis = 0; axis < rank; ++axis) {
+    if (axis != order[0] && axis != order[1]) order.push_back(axis);
+  }
+  const ValueId x = transpose(b, c.input(0), order);
+  const ValueId size = sizes_of(b, x, 1, 2);
+  const ValueId given = with_rank(b, c.non_negative(c.list_input(1), "a length"), 2);
+  const ValueId lengths =
+      c.expect(given, binary(b, kLessEqual, given, size), "a length is greater than the sequence's");
+  const ValueId steps = positions(b, size);
+  const ValueId mirrored = binary(b, kSub, binary_scalar(b, kSub, lengths, 1), steps);
+  const ValueId sources = b.add(Select{}, {binary(b, kLess, steps, lengths), mirrored, steps});
+  return transpose(b, b.add(Gather{1, 1}, {x, sources}), inverse_permutation(order));
+}
+
 // Checked before anything is made for each of them.
 int64_t part_count(const Context& c, int64_t declared) {
   require(declared == static_cast<int64_t>(c.output_count()), "expected ", declared, " outputs, got ",
@@ -163,14 +185,36 @@ int64_t part_count(const Context& c, int64_t declared) {
   return declared;
 }
 
+// Consecutive parts of x along the axis in input `index`. `sizes_for` makes the list of their sizes from the axis's.
+template <class SizesFor>
+ValueIds split_along_input(Context& c, ValueId x, size_t index, const SizesFor& sizes_for) {
+  Builder& b = c.b;
+  if (is_known(c, index)) {
+    const int axis = c.known_axis(index, b[x].rank());
+    return split(b, x, axis, sizes_for(sizes_of(b, x, axis, axis + 1)));
+  }
+  const ValueId axis = axes_input(c, index, 1, b[x].rank());
+  const ValueId whole = b.add(Gather{}, {b.add(ShapeOf{}, {x}), axis});
+  const ValueId given = sizes_for(whole);
+  const ValueId fit = binary(b, kEqual, reduce(b, Reduce::Kind::kSum, given, Shape{0}, true), whole);
+  const ValueId sizes = c.expect(given, fit, "the parts don't add up to the axis");
+  ValueIds parts;
+  ValueId start = b.integers({0});
+  for (int64_t i = 0; i < b[sizes].type.size(); ++i) {
+    const ValueId end = binary(b, kAdd, start, pick(b, sizes, Shape{i}));
+    parts.push_back(b.add(Slice{}, {x, start, end, axis}));
+    start = end;
+  }
+  return parts;
+}
+
 // (axis, x)
 ValueIds lower_split(Context& c) {
   Builder& b = c.b;
   const int64_t count = part_count(c, c.options<schema::SplitOptions>().num_splits());
-  const ValueId x = c.input(1);
-  const int axis = c.known_axis(0, b[x].rank());
-  const ValueId size = binary_scalar(b, kDiv, sizes_of(b, x, axis, axis + 1), static_cast<double>(count));
-  return split(b, x, axis, b.add(Broadcast{}, {size, b.integers({count})}));
+  return split_along_input(c, c.input(1), 0, [&](ValueId whole) {
+    return b.add(Broadcast{}, {binary_scalar(b, kDiv, whole, static_cast<double>(count)), b.integers({count})});
+  });
 }
 
 // (x, sizes, axis). One size may be -1, for what the others leave.
@@ -180,10 +224,10 @@ ValueIds lower_split_v(Context& c) {
   const ValueId x = c.input(0);
   const ValueId sizes = c.list_input(1);
   require(b[sizes].dims()[0].is(count), "expected ", count, " sizes, got ", b[sizes].type);
-  const int axis = c.known_axis(2, b[x].rank());
   const ValueId others = reduce(b, Reduce::Kind::kSum, binary_scalar(b, kMax, sizes, 0), Shape{0}, true);
-  const ValueId rest = binary(b, kSub, sizes_of(b, x, axis, axis + 1), others);
-  return split(b, x, axis, c.non_negative(fill_in(b, sizes, rest), "a size"));
+  return split_along_input(c, x, 2, [&](ValueId whole) {
+    return c.non_negative(fill_in(b, sizes, binary(b, kSub, whole, others)), "a size");
+  });
 }
 
 ValueIds lower_unpack(Context& c) {
@@ -229,6 +273,7 @@ constexpr Lowering kLowerings[] = {
     {EMBEDDING_LOOKUP, 2, lower_embedding_lookup, Elements::kAny, {}, lower_quantized_embedding_lookup},
     {GATHER, 2, lower_gather, Elements::kStored},
     {GATHER_ND, 2, lower_gather_nd, Elements::kStored},
+    {REVERSE_SEQUENCE, 2, lower_reverse_sequence, Elements::kStored},
     {REVERSE_V2, 2, lower_reverse_v2, Elements::kStored},
     {SLICE, 3, lower_slice, Elements::kStored},
     {SPLIT, 2, lower_split, Elements::kStored},
