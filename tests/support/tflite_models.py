@@ -133,35 +133,44 @@ _ENUMERATIONS = {
     "kernel_type": schema.LSTMKernelType,
     "mode": schema.MirrorPadMode,
     "padding": schema.Padding,
+    "reduce_function": schema.ReduceWindowFunction,
     "type": schema.LSHProjectionType,
     "weights_format": schema.FullyConnectedOptionsWeightsFormat,
 }
 # Each stands for the fields of the last spatial axes: `strides=(2, 1)` is stride_h=2, stride_w=1.
-_PER_AXIS = {
+PER_AXIS = {
     "strides": ("stride_d", "stride_h", "stride_w"),
     "dilations": ("dilation_d_factor", "dilation_h_factor", "dilation_w_factor"),
     "filter": ("filter_height", "filter_width"),
 }
 
 
-def _options_of(operator, options):
-    """The union's tag and table. Strides are 1 unless given, and `activation` is the fused activation function."""
+def options_kind(operator):
+    """The name of the operator's options table, if it has one."""
     wanted = _OPTIONS_TABLES.get(operator, operator.replace("_", "") + "Options").lower()
-    kind = next((kind for kind in vars(schema.BuiltinOptions) if kind.lower() == wanted), None)
+    return next(
+        (kind for kind in [*vars(schema.BuiltinOptions), "ReduceWindowOptions"] if kind.lower() == wanted), None
+    )
+
+
+def _options_of(operator, options):
+    """The operator's fields that hold them. Strides are 1 unless given, and `activation` is the fused activation."""
+    kind = options_kind(operator)
     if kind is None:
         assert not options, f"{operator} has no options"
-        return schema.BuiltinOptions.NONE, None
+        return {}
 
     fields = {f"stride_{axis}": 1 for axis in "dhw" if hasattr(table(kind), f"stride{axis.upper()}")}
     for name, value in options.items():
         name = "fused_activation_function" if name == "activation" else name
-        if name in _PER_AXIS:
-            fields.update(zip(_PER_AXIS[name][-len(value) :], value, strict=True))
+        if name in PER_AXIS:
+            fields.update(zip(PER_AXIS[name][-len(value) :], value, strict=True))
         elif isinstance(value, str) and name not in ("container", "shared_name"):
             fields[name] = getattr(_ENUMERATIONS.get(name, schema.TensorType), value)
         else:
             fields[name] = value
-    return getattr(schema.BuiltinOptions, kind), table(kind, **fields)
+    union, tags = ("", schema.BuiltinOptions) if kind in vars(schema.BuiltinOptions) else ("2", schema.BuiltinOptions2)
+    return {f"builtin_options{union}_type": getattr(tags, kind), f"builtin_options{union}": table(kind, **fields)}
 
 
 def _code_of(operator):
@@ -228,16 +237,15 @@ class Subgraph:
             return [-1 if x is None else indices.setdefault(x, len(indices)) for x in tensors]
 
         made = table("SubGraph", inputs=indices_of(self.inputs), operators=[])
-        for operator, operands, results, (tag, options), custom_options in self._operators:
+        for operator, operands, results, options, custom_options in self._operators:
             made.operators.append(
                 table(
                     "Operator",
                     opcode_index=codes.setdefault(operator, len(codes)),
                     inputs=indices_of(operands),
                     outputs=indices_of(results),
-                    builtin_options_type=tag,
-                    builtin_options=options,
                     custom_options=custom_options,
+                    **options,
                 )
             )
         read = {index for op in made.operators for index in op.inputs}

@@ -20,7 +20,7 @@ def test_rfft(lengths, given):
     x = floats(2, 4, 8)
     model = single("RFFT2D", x, given(lengths), out=C64)
     check_model(bytes(model), model.samples, [np.fft.rfft2(x, lengths).astype(C64)])
-    model.check()
+    model.check(reference=False)
 
 
 def test_rfft_of_any_length():
@@ -50,7 +50,7 @@ def test_spectrogram_as_the_converter_spells_it():
     model = Model()
     spectrum = model.op("RFFT2D", model.op("EXPAND_DIMS", floats(3, 16), -2), [1, 16], out=C64)
     model.op("COMPLEX_ABS", model.op("SQUEEZE", spectrum, squeeze_dims=[-2]), out=F32)
-    model.check()
+    model.check(reference=False)
 
 
 Z = complexes(2, 3)

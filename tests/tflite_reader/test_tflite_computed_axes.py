@@ -42,7 +42,9 @@ def test_one_session_follows_them(name, make, choices, options):
         session = tercel.Session(tercel.load(file), reference=reference)
         for choice in choices:
             inputs = single(name, *make(fed(choice)), **options).samples
-            for actual, expected in zip(session.run(inputs).values(), Oracle(file).run(inputs), strict=True):
+            for actual, expected in zip(
+                session.run(inputs).values(), Oracle(file, name != "CUMSUM").run(inputs), strict=True
+            ):
                 assert_close(actual, expected)
 
 

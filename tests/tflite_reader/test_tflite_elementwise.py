@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
+from support.compare import check_model
 from support.tflite_models import Model, booleans, check, const, floats, integers, single, weights
 
 ACTIVATIONS = ["NONE", "RELU", "RELU_N1_TO_1", "RELU6"]

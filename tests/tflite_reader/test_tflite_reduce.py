@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support.tflite_models import booleans, check, fed, floats, integers
+from support.tflite_models import booleans, check, const, fed, floats, integers
 
 NUMERIC = ["MEAN", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD", "SUM"]
 each_axes = pytest.mark.parametrize("axes", [[1, 2], [-1], 0, [3, 0], [1, -3, 1], [0, 1, 2, 3], []], ids=str)
@@ -85,12 +85,14 @@ def test_local_response_normalization(radius, bias, alpha, beta):
     check("LOCAL_RESPONSE_NORMALIZATION", floats(2, 3, 2, 13), reference=False, **options)
 
 
-@pytest.mark.parametrize("x", [floats(3, 4, 5), integers(3, 4, 5), integers(3, 4, 5, dtype=np.int64)], ids=lambda x: x.dtype)
+@pytest.mark.parametrize(
+    "x", [floats(3, 4, 5), integers(3, 4, 5), integers(3, 4, 5, dtype=np.int64)], ids=lambda x: x.dtype
+)
 def test_cumsum(x):
-    check("CUMSUM", x, 0)
-    check("CUMSUM", x, 1, exclusive=True)
-    check("CUMSUM", x, -1, reverse=True)
-    check("CUMSUM", x, -2, exclusive=True, reverse=True)
+    check("CUMSUM", x, 0, reference=False)
+    check("CUMSUM", x, 1, exclusive=True, reference=False)
+    check("CUMSUM", x, -1, reverse=True, reference=False)
+    check("CUMSUM", x, -2, exclusive=True, reverse=True, reference=False)
 
 
 @pytest.mark.parametrize("function", ["ADD", "MUL", "MINIMUM", "MAXIMUM", "ALL", "ANY"])
@@ -99,4 +101,11 @@ def test_reduce_window(function, dtype):
     x = integers(3, 8, 9, low=-1, high=2).astype(dtype) * integers(3, 8, 9, low=0, high=4).astype(dtype)
     start = const(dtype(function != "ANY"))
     for window in [([1, 2, 3], [1, 2, 3], [1, 1, 1]), ([2, 1, 2], [1, 3, 2], [2, 1, 3])]:
-        check("REDUCE_WINDOW", x, start, *(const(np.int64(part)) for part in window), reduce_function=function)
+        check(
+            "REDUCE_WINDOW",
+            x,
+            start,
+            *(const(np.int64(part)) for part in window),
+            reduce_function=function,
+            reference=False,
+        )

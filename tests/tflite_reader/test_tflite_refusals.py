@@ -76,7 +76,6 @@ def test_input_of_a_type_that_nothing_reads():
 @pytest.mark.parametrize(
     ("model", "reason"),
     [
-        (single("SUM", floats(2, 3), fed([1], open_axes=[0])), "SUM with an open number of axes"),
         (single("SQUEEZE", fed(floats(1, 3), open_axes=[0])), "SQUEEZE with open dimensions and no list of axes"),
         (single("TANH", integers(3, dtype=np.int8)), "TANH with int8 tensors"),
     ],

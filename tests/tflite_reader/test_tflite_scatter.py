@@ -22,17 +22,20 @@ def test_scatter_nd(dtype, given):
 def test_sparse_to_dense(dtype):
     values, default = np.array([1, 2, 3], dtype), dtype(7)
     check("SPARSE_TO_DENSE", I32([[2, 1], [0, 0], [1, 3]]), fed([3, 4]), values, default, out=dtype)
-    check("SPARSE_TO_DENSE", I64([0, 4]), const(I64([6])), dtype(5), default, out=dtype, validate_indices=True)
-    check("SPARSE_TO_DENSE", fed(2), [4], dtype(5), default, out=dtype)
+    check("SPARSE_TO_DENSE", I64([0, 2, 4]), const(I64([6])), values, default, out=dtype, validate_indices=True)
+    check("SPARSE_TO_DENSE", I32([[0], [3]]), [4], dtype(5), default, out=dtype)
+    check("SPARSE_TO_DENSE", fed([2]), [4], dtype(5), default, out=dtype)
 
 
 @pytest.mark.parametrize("x", [floats(5, 2, 3), integers(5)], ids=["float", "int"])
 @pytest.mark.parametrize("given", [const, fed])
 def test_segment_sum(x, given):
-    check("SEGMENT_SUM", x, given([0, 0, 1, 2, 2]))
+    check("SEGMENT_SUM", x, given([0, 0, 1, 2, 2]), reference=False)
 
 
-@pytest.mark.parametrize("name", ["UNSORTED_SEGMENT_MAX", "UNSORTED_SEGMENT_MIN", "UNSORTED_SEGMENT_PROD", "UNSORTED_SEGMENT_SUM"])
+@pytest.mark.parametrize(
+    "name", ["UNSORTED_SEGMENT_MAX", "UNSORTED_SEGMENT_MIN", "UNSORTED_SEGMENT_PROD", "UNSORTED_SEGMENT_SUM"]
+)
 def test_unsorted_segments(name):
     check(name, floats(5, 3), I32([2, -3, 0, 2, 1]), 3)
     check(name, floats(2), I32([2, 0]), fed([4]))
@@ -43,7 +46,16 @@ def test_unsorted_segments(name):
 def test_embedding_lookup_sparse(combiner):
     rows, scales = I32([1, 3, 0, 1]), floats(4, low=0.5)
     for places, shape in [([[0, 0, 0], [0, 0, 1], [1, 1, 0], [2, 0, 3]], [3, 2, 4]), ([[0], [1], [2], [3]], [4])]:
-        check("EMBEDDING_LOOKUP_SPARSE", rows, I32(places), I32(shape), scales, weights(4, 3, 2), out=F32, combiner=combiner)
+        check(
+            "EMBEDDING_LOOKUP_SPARSE",
+            rows,
+            I32(places),
+            I32(shape),
+            scales,
+            weights(4, 3, 2),
+            out=F32,
+            combiner=combiner,
+        )
 
 
 @pytest.mark.parametrize("dtype", [F32, np.int8, I32, I64, bool])

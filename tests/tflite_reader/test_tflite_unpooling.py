@@ -50,7 +50,9 @@ def test_unpooling(taps, strides):
         at = np.array([row, column]) * strides + tap - overhang(x.shape[1:3], taps, strides, size)
         if all(at >= 0) and all(at < size):
             y[n, *at, channel] = x[n, row, column, channel]
-    check_model(bytes(single("MaxUnpooling2D", x, places, custom_options=options(SAME, taps, strides))), [x, places], [y])
+    check_model(
+        bytes(single("MaxUnpooling2D", x, places, custom_options=options(SAME, taps, strides))), [x, places], [y]
+    )
 
 
 @pytest.mark.parametrize(

@@ -22,4 +22,4 @@ target_sources(tercel_formats PRIVATE entries.cc flex_map.cc scope.cc state.cc s
   ops/control.cc ops/custom.cc ops/variables.cc)
 target_sources(tercel_formats PRIVATE metadata.cc ops/detection.cc)
 target_sources(tercel_formats PRIVATE ops/axes.cc ops/circle.cc ops/complex.cc ops/scatter.cc ops/search.cc
-  ops/unpooling.cc)
+  ops/random.cc ops/unpooling.cc)

@@ -49,6 +49,7 @@ Lowerings detection_lowerings();
 Lowerings elementwise_lowerings();
 Lowerings linear_lowerings();
 Lowerings movement_lowerings();
+Lowerings random_lowerings();
 Lowerings reduce_lowerings();
 Lowerings scatter_lowerings();
 Lowerings search_lowerings();

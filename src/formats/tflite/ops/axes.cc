@@ -22,8 +22,7 @@ ValueId without_axes(Context& c, ValueId x, size_t index) {
   Builder& b = c.b;
   const int rank = b[x].rank();
   if (is_known(c, index)) return squeeze(b, x, c.known_integers(index, "axes"));
-  if (!b[c.input(index)].type.is_static()) unsupported("an open number of axes");
-  const int64_t count = b[c.input(index)].type.size();
+  const int64_t count = std::ssize(b[c.input(index)].elements());
   require(count <= rank, "the shape ", b[x].dims(), " doesn't have ", count, " axes");
   const ValueId listed = with_rank(b, axes_input(c, index, count, rank), 2);
   const ValueId matches = binary(b, kEqual, listed, b.integers(identity_permutation(rank)));

@@ -50,6 +50,50 @@ ValueId lower_cumsum(Context& c) {
   return c.b.add(Cumulative{.exclusive = options.exclusive(), .reverse = options.reverse()}, {c.input(0), c.input(1)});
 }
 
+struct WindowFunction {
+  Reduce::Kind reduction;
+  BinaryKind with_start;
+};
+
+WindowFunction window_function(schema::WindowFunction function) {
+  switch (function) {
+    case schema::WindowFunction::ADD: return {Reduce::Kind::kSum, BinaryKind::kAdd};
+    case schema::WindowFunction::MUL: return {Reduce::Kind::kProduct, BinaryKind::kMul};
+    case schema::WindowFunction::MINIMUM: return {Reduce::Kind::kMin, BinaryKind::kMin};
+    case schema::WindowFunction::MAXIMUM: return {Reduce::Kind::kMax, BinaryKind::kMax};
+    case schema::WindowFunction::ALL: return {Reduce::Kind::kMin, BinaryKind::kAnd};
+    case schema::WindowFunction::ANY: return {Reduce::Kind::kMax, BinaryKind::kOr};
+    default: invalid("there is no function number ", static_cast<int>(function));
+  }
+}
+
+// (x, start, window shape, strides, dilations). The window is reduced along one axis after another.
+ValueId lower_reduce_window(Context& c) {
+  using enum BinaryKind;
+  Builder& b = c.b;
+  const auto* options = c.op().more_options_as_ReduceWindowOptions();
+  require(options != nullptr, "it has no options");
+  const auto [reduction, with_start] = window_function(options->reduce_function());
+  const DType dtype = b[c.input(0)].dtype();
+  const DType working = with_start == kAnd || with_start == kOr ? DType::kBool : dtype;
+  const int rank = b[c.input(0)].rank();
+  const Shape taps(c.known_integers(2, "a window"));
+  const Window window{.strides = Shape(c.known_integers(3, "strides")), .dilations = Shape(c.known_integers(4, "dilations"))};
+  window.check(rank);
+  require(taps.rank() == rank && element_count(taps) > 0, "a window of shape ", taps, " doesn't suit rank ", rank);
+
+  ValueId x = cast(b, c.input(0), working);
+  for (int axis = 0; axis < rank; ++axis) {
+    const WindowAxis along = window.attributes(axis, taps[axis]);
+    if (along.taps == 1 && along.stride == 1) continue;
+    const ValueId room = binary(b, kSub, sizes_of(b, x, axis, axis + 1), b.integers({along.extent()}));
+    const ValueId count = binary_scalar(b, kAdd, binary(b, kFloorDiv, room, b.integers({along.stride})), 1);
+    x = reduce(b, reduction, windows(b, x, axis, count, along.taps, along.stride, along.dilation), Shape{axis + 1},
+               false);
+  }
+  return cast(b, binary(b, with_start, x, reshape(b, cast(b, c.input(1), working), {})), dtype);
+}
+
 ValueId lower_softmax(Context& c) {
   const ValueId x = c.input(0);
   return c.b.add(Softmax{.axis = c.b[x].rank() - 1, .beta = c.options<schema::SoftmaxOptions>().beta()}, {x});
@@ -89,6 +133,7 @@ constexpr Lowering kLowerings[] = {
     {REDUCE_MAX, 2, lower_reduce<Reduce::Kind::kMax>, Elements::kStored},
     {REDUCE_MIN, 2, lower_reduce<Reduce::Kind::kMin>, Elements::kStored},
     {REDUCE_PROD, 2, lower_reduce<Reduce::Kind::kProduct>, Elements::kAny, {}, quantized::product},
+    {REDUCE_WINDOW, 5, lower_reduce_window, Elements::kStored},
     {SOFTMAX, 1, lower_softmax, Elements::kFloat, {}, quantized::softmax},
     {SUM, 2, lower_reduce<Reduce::Kind::kSum>, Elements::kAny, {}, quantized::sum},
 };
