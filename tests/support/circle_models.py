@@ -20,7 +20,7 @@ class _Options:
     types: tuple
     values: tuple
 
-    def Pack(self, builder):  # noqa: N802
+    def Pack(self, builder):
         builder.StartObject(len(self.types))
         for slot, (kind, value) in enumerate(zip(self.types, self.values, strict=False)):
             getattr(builder, f"Prepend{kind}Slot")(slot, value, 0)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from support.compare import check_model
-from support.tflite_models import Model, check, const, fed, floats, single, weights
+from support.tflite_models import Model, check, const, fed, floats, integers, result, single, weights
 
 each_padding = pytest.mark.parametrize("padding", ["SAME", "VALID"])
 each_activation = pytest.mark.parametrize("activation", ["RELU", "RELU_N1_TO_1", "RELU6"])
@@ -196,3 +196,10 @@ def test_float16_weights(operator):
 
     model.op(operator, *WITH_WEIGHTS[operator](widened), widened(4), out=np.float32)
     model.check()
+
+
+def test_transpose_conv_with_a_declared_bias_type():
+    x = fed(integers(1, 3, 3, 2, low=-999, high=999, dtype=np.int16), scale=0.01)
+    taps = const(integers(2, 2, 2, 2, dtype=np.int8), scale=[0.1, 0.2])
+    bias, out = const(integers(2), scale=[0.001, 0.002]), result(np.int16, scale=0.02)
+    check("TRANSPOSE_CONV", [1, 4, 4, 2], taps, x, bias, out=out, padding="VALID", quantized_bias_type="INT32")

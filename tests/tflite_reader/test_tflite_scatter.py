@@ -23,8 +23,6 @@ def test_sparse_to_dense(dtype):
     values, default = np.array([1, 2, 3], dtype), dtype(7)
     check("SPARSE_TO_DENSE", I32([[2, 1], [0, 0], [1, 3]]), fed([3, 4]), values, default, out=dtype)
     check("SPARSE_TO_DENSE", I64([0, 2, 4]), const(I64([6])), values, default, out=dtype, validate_indices=True)
-    check("SPARSE_TO_DENSE", I32([[0], [3]]), [4], dtype(5), default, out=dtype)
-    check("SPARSE_TO_DENSE", fed([2]), [4], dtype(5), default, out=dtype)
 
 
 @pytest.mark.parametrize("x", [floats(5, 2, 3), integers(5)], ids=["float", "int"])
@@ -83,7 +81,9 @@ def test_quantized_elements_are_moved_as_they_are():
     check("DYNAMIC_UPDATE_SLICE", x, fed(np.int8([[5]]), scale=0.5, zero_point=3), I32([1, 0]))
 
 
-def test_segments_may_have_gaps_as_in_tensorflow():
+def test_uses_that_only_tensorflow_runs():
+    check_model(bytes(single("SPARSE_TO_DENSE", 1, [3], 5, fed(7))), [np.array(7, I32)], [I32([7, 5, 7])])
+    check_model(bytes(single("SPARSE_TO_DENSE", I32([0, 2]), [3], 5, 7)), [I32([0, 2])], [I32([5, 7, 5])])
     check_model(bytes(single("SEGMENT_SUM", F32([1, 2, 4]), [1, 1, 3])), [F32([1, 2, 4])], [F32([0, 3, 0, 4])])
 
 

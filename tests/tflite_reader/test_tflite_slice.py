@@ -183,3 +183,7 @@ def test_reverse_sequence(dtype):
     x = integers(4, 2, 3, low=0, high=99).astype(dtype)
     check("REVERSE_SEQUENCE", x, np.int32([3, 0, 2, 1]), seq_dim=2)
     check("REVERSE_SEQUENCE", x, np.int64([4, 3, 1]), seq_dim=0, batch_dim=2)
+
+
+def test_ellipsis_beside_a_new_axis():
+    check("STRIDED_SLICE", floats(2, 3, 4), [0, 0, 1], [1, 1, 3], [1, 1, 1], ellipsis_mask=1, new_axis_mask=2)

@@ -78,7 +78,8 @@ ValueId lower_reduce_window(Context& c) {
   const DType working = with_start == kAnd || with_start == kOr ? DType::kBool : dtype;
   const int rank = b[c.input(0)].rank();
   const Shape taps(c.known_integers(2, "a window"));
-  const Window window{.strides = Shape(c.known_integers(3, "strides")), .dilations = Shape(c.known_integers(4, "dilations"))};
+  const Window window{.strides = Shape(c.known_integers(3, "strides")),
+                      .dilations = Shape(c.known_integers(4, "dilations"))};
   window.check(rank);
   require(taps.rank() == rank && element_count(taps) > 0, "a window of shape ", taps, " doesn't suit rank ", rank);
 
