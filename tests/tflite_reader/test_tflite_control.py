@@ -143,7 +143,7 @@ def test_malformed_calls():
 def test_calls_are_bounded(depth, calls, cause):
     def call(g, x):
         for _ in range(calls):
-            x = g.op("STABLEHLO_COMPOSITE", x)
+            x = g.op("STABLEHLO_COMPOSITE", x, custom_options=[0] * 200)  # These use up the allowance sooner.
         return [x]
 
     model = Model()
