@@ -4,6 +4,7 @@ import math
 from html import escape
 
 from bench.contest import Contest
+from bench.engines import TERCEL
 from bench.report import ratios, threads_title
 
 WIDTH, LEFT, RIGHT, TOP, BOTTOM = 800, 320, 750, 66, 30
@@ -24,6 +25,7 @@ def draw(contests: list[Contest]) -> str:
     """Bars start at 1x on a logarithmic axis, so that twice as fast and half as fast are equally long."""
     speeds = {(c.entry.name, c.threads): ratios(c, lambda result: result.ms)[1] for c in contests}
     models, counts = list(dict.fromkeys(model for model, _ in speeds)), sorted({count for _, count in speeds})
+    failed = {(c.entry.name, c.threads) for c in contests if TERCEL in c.results and c.results[TERCEL].failure}
     octaves = [math.log2(speed) for speed in speeds.values() if speed]
     low, high = math.floor(min([-1, *octaves])), math.ceil(max([1, *octaves]))
     row = BAR * len(counts) + GAP
@@ -49,7 +51,9 @@ def draw(contests: list[Contest]) -> str:
         for index, model in enumerate(models):
             y, speed = TOP + index * row + GAP / 2 + series * BAR, speeds.get((model, count))
             if speed is None:
-                parts.append(_text(one + 4, y + 9, "no pair of correct results", size=10))
+                parts.append(
+                    _text(one + 4, y + 9, "Tercel fails" if (model, count) in failed else "no correct peer", size=10)
+                )
                 continue
             end = place(speed)
             label, anchor = (end + 4, "start") if speed >= 1 else (end - 4, "end")

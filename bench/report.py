@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ from bench.engines import ENGINES, TERCEL
 from bench.scaling import Scaling
 
 BEGIN, END = "<!-- bench:begin -->", "<!-- bench:end -->"
+FOLDER = re.compile(r"(?<![\w./])/(?:[^\s/]+/)+")  # Where a model was kept means nothing to the page's reader.
 Figure = Callable[[Result], float | None]
 
 
@@ -130,7 +132,7 @@ def _failures(contests: list[Contest]) -> list[str]:
     for contest in contests:
         for name, result in contest.results.items():
             if result.failure:
-                cause = textwrap.shorten(result.failure, 160, placeholder=" …")
+                cause = textwrap.shorten(FOLDER.sub("", result.failure), 160, placeholder=" …")
                 models.setdefault((ENGINES[name].title, cause), {})[contest.entry.name] = None
     return sorted(f"- {engine}, {', '.join(names)}: {cause}" for (engine, cause), names in models.items())
 

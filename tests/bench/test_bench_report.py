@@ -30,11 +30,11 @@ def test_mean_is_geometric_and_counts_only_models_that_tercel_ran():
     contests = [
         contest("resnet50", tercel=Result(ms=1), onnxruntime=Result(ms=8)),
         contest("squeezenet", tercel=Result(ms=2), onnxruntime=Result(ms=1)),
-        contest("shufflenet", tercel=Result("unsupported: Sum"), onnxruntime=Result(ms=1)),
+        contest("shufflenet", tercel=Result("/my/models/a.onnx: no Sum in src/ops/x"), onnxruntime=Result(ms=1)),
     ]
     report = render(contests, dict.fromkeys(ENGINES, "1.0"))
     assert row(report, "Speed, 1 thread") == ["2.00x (2 of 3)", "2.00x (2 of 3)", "0.50x, onnx/squeezenet"]
-    assert "- Tercel, onnx/shufflenet: unsupported: Sum" in report
+    assert "- Tercel, onnx/shufflenet: a.onnx: no Sum in src/ops/x" in report
 
 
 def test_wrong_home_runtime_has_a_ratio_in_brackets_outside_the_means():
@@ -81,7 +81,7 @@ def test_chart_bars_leave_the_1x_line_in_proportion_to_the_logarithm():
     _key, ahead, behind = ((float(x.get("x")), float(x.get("width"))) for x in chart if x.get("fill") == COLOURS[0])
     assert sum(behind) == pytest.approx(ahead[0], abs=0.2)
     assert ahead[1] == pytest.approx(2 * behind[1], abs=0.2)
-    assert {"1x", "4.00", "0.50", "tflite/mlperf-tiny-vww-int8"} <= {x.text for x in chart}
+    assert {"1x", "4.00", "0.50", "no correct peer", "tflite/mlperf-tiny-vww-int8"} <= {x.text for x in chart}
 
 
 def test_splice_replaces_only_the_marked_part():
