@@ -5,6 +5,7 @@ tercel_layer(ir USES base SOURCES
   ops/determinant.cc ops/random.cc
   ops/recurrent.cc
   ops/region_pool.cc
+  ops/fixed_layer_norm.cc ops/recurrent.cc
   ops/bitcast.cc ops/cumulative.cc ops/fft.cc ops/nonzero.cc ops/scatter.cc ops/suppression.cc ops/top_k.cc ops/unique.cc
   builder.cc call.cc compose.cc constant.cc graph.cc interpreter.cc nested.cc op.cc printer.cc tracking.cc type.cc value.cc
   ops/binary.cc ops/control.cc ops/expect.cc ops/gather.cc ops/layer_norm.cc ops/linear.cc ops/movement.cc ops/normalize.cc ops/pool.cc ops/quantized.cc ops/reduce.cc

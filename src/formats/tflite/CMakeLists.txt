@@ -23,3 +23,5 @@ target_sources(tercel_formats PRIVATE entries.cc flex_map.cc scope.cc state.cc s
 target_sources(tercel_formats PRIVATE metadata.cc ops/detection.cc)
 target_sources(tercel_formats PRIVATE ops/axes.cc ops/circle.cc ops/complex.cc ops/scatter.cc ops/search.cc
   ops/random.cc ops/unpooling.cc)
+target_sources(tercel_formats PRIVATE ops/circle.cc)
+target_sources(tercel_formats PRIVATE ops/layer.cc ops/lstm.cc ops/lstm_integer.cc ops/rnn.cc ops/short_activations.cc)

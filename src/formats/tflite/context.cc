@@ -94,7 +94,7 @@ ir::ValueId Context::run_counter() {
   return count;
 }
 
-ir::ValueId Context::activate(schema::Activation activation, ir::ValueId x) {
+ir::ValueId activate(ir::Builder& b, schema::Activation activation, ir::ValueId x) {
   switch (activation) {
     using enum schema::Activation;
     case NONE: return x;

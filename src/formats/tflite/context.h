@@ -9,6 +9,9 @@
 
 namespace tercel::formats::tflite {
 
+// A fused activation, on floats or plain integers.
+ir::ValueId activate(ir::Builder& b, schema::Activation activation, ir::ValueId x);
+
 // One operator of the file, as its lowering sees it.
 class Context {
  public:
@@ -83,7 +86,7 @@ class Context {
   }
   Bytes custom_options() const { return file_.custom_options_of(op_); }
 
-  ir::ValueId activate(schema::Activation activation, ir::ValueId x);
+  ir::ValueId activate(schema::Activation activation, ir::ValueId x) { return tflite::activate(b, activation, x); }
   // With the fused activation of an options table.
   template <class Options>
   ir::ValueId activate(const Options& table, ir::ValueId x) {
