@@ -20,7 +20,7 @@ CXX_FILES = $(shell find include src cli python examples tests -name '*.cc' -o -
 configure = cmake --preset $(1) --log-level=WARNING $(CMAKE_FLAGS)
 WITH_PYTHON = -DPython_EXECUTABLE=$(BIN)/python
 
-.PHONY: all demo test test-sanitize lint format bench clean build-tools python-tools test-tools lint-tools
+.PHONY: all demo test test-sanitize lint format operators bench clean build-tools python-tools test-tools lint-tools
 .NOTPARALLEL:
 
 all: python-tools $(VENV)/python.installed
@@ -57,6 +57,9 @@ format: lint-tools $(VENV)/tests.installed
 	@echo "$(CLANG_FORMAT) -i" && $(CLANG_FORMAT) -i $(CXX_FILES)
 	$(BIN)/python -m ruff check --select I --fix
 	$(BIN)/python -m ruff format
+
+operators: all
+	PYTHONPATH=build/python $(BIN)/python scripts/list-operators
 
 bench: all $(BENCH_VENV)/bench.installed
 	PYTHONPATH=build/python $(BENCH_VENV)/bin/python -m bench $(if $(MODELS),--models $(MODELS)) $(ARGS)

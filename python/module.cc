@@ -1,8 +1,12 @@
 // The extension `tercel._core`. Its type annotations are in tercel/_core.pyi.
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include "arrays.h"
 #include "custom.h"
+#include "formats/operator_names.h"
 #include "gil.h"
 #include "session.h"
 #include "tercel/tercel.h"
@@ -197,6 +201,7 @@ NB_MODULE(_core, module) {
       "input) and a dict of attributes, and returns an array, or a list with one for each output.");
   module.def(
       "simd_target", [] { return to_str(simd_target()); }, "The instruction set that the kernels use on this CPU.");
+  module.def("_operator_names", formats::operator_names);
   module.attr("__version__") = to_str(version());
   for (const char* name : {"Model", "Quantization", "Session", "Signature", "TensorInfo"})
     module.attr(name).attr("__module__") = "tercel";

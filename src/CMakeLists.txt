@@ -17,7 +17,7 @@ tercel_layer(passes USES ir SOURCES
   open_batch.cc
   simplify.cc sink_transposes.cc subgraphs.cc tables.cc wanted_orders.cc)
 
-tercel_layer(formats USES ir SOURCES formats.cc recurrence.cc refusals.cc)
+tercel_layer(formats USES ir SOURCES formats.cc operator_names.cc recurrence.cc refusals.cc)
 add_subdirectory(formats/onnx)
 add_subdirectory(formats/tflite)
 

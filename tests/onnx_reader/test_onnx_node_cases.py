@@ -12,6 +12,7 @@ import re
 import sys
 import warnings
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -26,20 +27,32 @@ from support.compare import WAYS_TO_RUN
 from support.onnx_models import run_onnxruntime
 from tercel import onnx_backend
 
+INTEGER_TYPES = [f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
 ELEMENT_TYPES = {
     getattr(TensorProto, name)
-    for name in ("UNDEFINED", "BOOL", "FLOAT16", "BFLOAT16", "FLOAT", "DOUBLE")
-    + tuple(f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64))
+    for name in ("UNDEFINED", "BOOL", "FLOAT16", "BFLOAT16", "FLOAT", "DOUBLE", *INTEGER_TYPES)
 }
 OPERATORS_OUT_OF_SCOPE = re.compile(r"ImageDecoder|.*Sequence(?<!ReverseSequence).*|Optional.*|TfIdfVectorizer")
 
-# ONNX Runtime fails these too. Tercel is held against it instead, and they don't count as passing.
+RANDOM_OPERATORS = re.compile(r"Bernoulli|Multinomial|Random.*")
+
+# What these expect doesn't follow from their graphs. ONNX Runtime misses them too, and Tercel is held against it.
 DISPUTED = re.compile(
     # Expects a window's overhang to count as padding.
     r"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
     # Expects log(1 + tiny) to keep the tiny part, from a graph that rounds the sum before it takes the logarithm.
     r"|test_logsoftmax_small_log_probability_float(32|64)_.*_expanded.*"
 )
+
+# These miss their tolerance by a rounding error. They run as expected failures.
+NEAR_MISSES = [
+    "test_attention_4d_causal_fp16_expanded",  # 2 of 192 values are two units in the last place off.
+    "test_dft_inverse",  # Expects 1.9e-7 where the transform is 0.
+    "test_dft_inverse_opset19",
+]
+
+# These squeeze every axis of size 1 out of a tensor whose first size depends on data, which leaves its rank open.
+REFUSED_IN_SCOPE = {"test_affine_grid_2d_expanded", "test_affine_grid_2d_align_corners_expanded"}
 
 
 def generate_cases():
@@ -69,6 +82,15 @@ def is_in_scope(model):
     )
 
 
+def is_random(case):
+    """Whether it expects NumPy's random numbers. Other tests check the distributions of Tercel's."""
+    nodes = list(nodes_of(case.model.graph))
+    if any(node.op_type == "Dropout" and len(node.input) == 3 for node in nodes):
+        _, ratio, training = case.data_sets[0][0]
+        return bool(training and ratio)
+    return any(RANDOM_OPERATORS.fullmatch(node.op_type) for node in nodes)
+
+
 def to_array(value):
     return numpy_helper.to_array(value) if isinstance(value, TensorProto) else value
 
@@ -88,7 +110,8 @@ def assert_matches(actual, expected, case):
 
 
 def run_in_onnxruntime(model, inputs):
-    return run_onnxruntime(model, {port.name: x for port, x in zip(model.graph.input, inputs, strict=True)})
+    feeds = [np.asarray(x) if isinstance(x, np.generic) else x for x in inputs]
+    return run_onnxruntime(model, {port.name: x for port, x in zip(model.graph.input, feeds, strict=True)})
 
 
 RUNS_IN_TERCEL = [partial(onnx_backend.run_model, **options) for options in WAYS_TO_RUN.values()]
@@ -112,11 +135,52 @@ def cases():
     return generate_cases()
 
 
-def test_no_case_is_answered_wrongly(cases):
-    outcomes = {case.name: outcome_of(case) for case in cases if not DISPUTED.fullmatch(case.name)}
-    wrong = [name for name, (outcome, _) in outcomes.items() if outcome in ("wrong", "failed")]
-    assert all("16" in name and "_expanded" in name for name in wrong), wrong
-    assert Counter(outcome for outcome, _ in outcomes.values())["passed"] >= 1108
+def as_held(case):
+    """The case, with what Tercel is held to if that isn't what it expects."""
+    if DISPUTED.fullmatch(case.name):
+        return replace(case, data_sets=[(x, run_in_onnxruntime(case.model, x)) for x, _ in case.data_sets])
+    return case
+
+
+def assert_all(cases, expected):
+    assert cases
+    outcomes = {case.name: outcome_of(case) for case in cases}
+    others = [f"{name} {outcome}: {message}" for name, (outcome, message) in outcomes.items() if outcome != expected]
+    assert not others, "\n".join(others)
+
+
+def is_answered(case):
+    return is_in_scope(case.model) and case.name not in REFUSED_IN_SCOPE
+
+
+def test_cases_in_scope_pass(cases):
+    chosen = [case for case in cases if is_answered(case) and not is_random(case) and case.name not in NEAR_MISSES]
+    assert_all([as_held(case) for case in chosen], "passed")
+
+
+@pytest.mark.xfail(raises=AssertionError, strict=True, reason="misses by a rounding error")
+@pytest.mark.parametrize("name", NEAR_MISSES)
+def test_near_misses(cases, name):
+    assert_all([case for case in cases if case.name == name], "passed")
+
+
+def test_random_cases_give_the_expected_types(cases):
+    for case in filter(is_random, filter(is_answered, cases)):
+        inputs, outputs = case.data_sets[0]
+        results = onnx_backend.run_model(case.model, inputs)
+        assert [(x.dtype, x.shape) for x in results] == [(x.dtype, x.shape) for x in outputs]
+
+
+def test_other_cases_are_refused(cases):
+    assert_all([case for case in cases if not is_answered(case)], "refused")
+
+
+def test_the_rest_of_the_interface():
+    node = onnx.helper.make_node("Clip", ["x", "", "high"], ["y"])
+    assert onnx_backend.run_node(node, [np.float32([1, 3]), np.float32(2)])["y"].tolist() == [1, 2]
+    assert not onnx_backend.is_compatible(onnx.ModelProto())
+    with pytest.raises(ValueError, match="CUDA"):
+        onnx_backend.prepare(onnx.ModelProto(), "CUDA")
 
 
 def report(arguments):
@@ -128,8 +192,11 @@ def report(arguments):
     counts = Counter()
     for case in pickle.loads(kept.read_bytes()):
         if pattern.search(case.name) or any(pattern.fullmatch(node.op_type) for node in nodes_of(case.model.graph)):
-            outcome, message = outcome_of(case, runs)
             in_scope = is_in_scope(case.model)
+            if in_scope and is_random(case):
+                counts["random"] += 1
+                continue
+            outcome, message = outcome_of(case, runs)
             counts[outcome + ("" if in_scope else " out of scope")] += 1
             if outcome != ("passed" if in_scope else "refused"):
                 print(f"{case.name} {outcome}: {message}")

@@ -1,14 +1,21 @@
 #include "formats/tflite/lowering.h"
 
+#include <array>
+
 namespace tercel::formats::tflite {
+
+std::span<const Lowerings> lowering_families() {
+  static const std::array families{
+      circle_lowerings(),  complex_lowerings(),   control_lowerings(),  detection_lowerings(), elementwise_lowerings(),
+      linear_lowerings(),  lstm_lowerings(),      movement_lowerings(), random_lowerings(),    reduce_lowerings(),
+      scatter_lowerings(), search_lowerings(),    rnn_lowerings(),      shape_lowerings(),     slice_lowerings(),
+      spatial_lowerings(), unpooling_lowerings(), variable_lowerings()};
+  return families;
+}
 
 const Lowering* find_lowering(const OperatorKind& kind) {
   const std::string_view custom_name = kind.code == schema::Builtin::CUSTOM ? kind.custom_name : "";
-  for (const Lowerings family :
-       {circle_lowerings(), complex_lowerings(), control_lowerings(), detection_lowerings(), elementwise_lowerings(),
-        linear_lowerings(), lstm_lowerings(), movement_lowerings(), random_lowerings(), reduce_lowerings(),
-        scatter_lowerings(), search_lowerings(), rnn_lowerings(), shape_lowerings(), slice_lowerings(),
-        spatial_lowerings(), unpooling_lowerings(), variable_lowerings()}) {
+  for (const Lowerings family : lowering_families()) {
     for (const Lowering& lowering : family) {
       if (lowering.code == kind.code && lowering.custom_name == custom_name) return &lowering;
     }

@@ -61,6 +61,8 @@ Lowerings spatial_lowerings();
 Lowerings variable_lowerings();
 Lowerings unpooling_lowerings();
 
+std::span<const Lowerings> lowering_families();
+
 // Null if Tercel doesn't read the operator.
 const Lowering* find_lowering(const OperatorKind& kind);
 // The same, but the user's operators come first.
