@@ -41,7 +41,7 @@ DISPUTED = re.compile(
     # Expects a window's overhang to count as padding.
     r"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
     # Expects log(1 + tiny) to keep the tiny part, from a graph that rounds the sum before it takes the logarithm.
-    r"|test_logsoftmax_small_log_probability_float(32|64)_.*_expanded.*"
+    r"|test_logsoftmax_small_log_probability_float(32|64)_.*_expanded(_ver18)?"
 )
 
 # These miss their tolerance by a rounding error. They run as expected failures.
