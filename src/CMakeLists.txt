@@ -1,4 +1,4 @@
-tercel_layer(base SOURCES buffer.cc bytes.cc dtype.cc fixed_point.cc rescale.cc shape.cc strided.cc tensor.cc text.cc)
+tercel_layer(base SOURCES buffer.cc bytes.cc dtype.cc mapping.cc fixed_point.cc rescale.cc shape.cc strided.cc tensor.cc text.cc)
 
 tercel_layer(ir USES base SOURCES
   ops/detection.cc
@@ -22,7 +22,7 @@ add_subdirectory(formats/onnx)
 add_subdirectory(formats/tflite)
 
 add_subdirectory(kernels)
-tercel_layer(plan USES ir SOURCES arena.cc attention.cc groups.cc stages.cc)
+tercel_layer(plan USES ir SOURCES arena.cc attention.cc concats.cc groups.cc stages.cc)
 add_subdirectory(runtime)
 
 tercel_layer(api USES formats runtime SOURCES diagnostics.cc inputs.cc model.cc session.cc)

@@ -12,7 +12,7 @@
 namespace tercel {
 
 struct SessionOptions {
-  /// Threads that work on one run, the caller's included. At least 1.
+  /// Threads that work on one run, the caller's included. At least 1; no more are started than the process has CPUs.
   int threads = 1;
   /// Run the graph as it was read, on the plain reference kernels: slow, and the yardstick for the fast path.
   bool reference = false;

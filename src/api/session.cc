@@ -8,6 +8,7 @@
 #include "api/model_impl.h"
 #include "ir/interpreter.h"
 #include "kernels/target.h"
+#include "runtime/cpus.h"
 #include "runtime/executor.h"
 
 namespace tercel {
@@ -48,7 +49,7 @@ struct Session::Impl {
     if (options.reference) return;
     kernels::active_target();  // A wrong TERCEL_SIMD is reported here, whichever kernels the model needs.
     main = guarded(shared.source, [&] { return shared.optimized(shared.file.main); });
-    executor.emplace(shared.weights, options.threads);
+    executor.emplace(shared.weights, options.threads > 1 ? std::min(options.threads, runtime::usable_cpus()) : 1);
   }
 
   const std::vector<Tensor>& run(const formats::Entry& entry, std::span<const Tensor> inputs,

@@ -1,7 +1,6 @@
 #include "base/bytes.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,6 +11,7 @@
 
 #include "base/buffer.h"
 #include "base/check.h"
+#include "base/mapping.h"
 
 namespace tercel {
 namespace {
@@ -63,10 +63,9 @@ Bytes Bytes::of_file(const std::string& path) {
 
   const auto size = static_cast<size_t>(status.st_size);
   if (size == 0) return {};
-  void* const start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
-  if (start == MAP_FAILED) fail_with_errno("map");
-  const std::shared_ptr<void> mapping(start, [size](void* address) { munmap(address, size); });
-  return {{static_cast<const std::byte*>(start), size}, mapping};
+  Bytes mapped = map_file(file.number(), size);
+  if (!mapped.owner) fail_with_errno("map");
+  return mapped;
 }
 
 }  // namespace tercel

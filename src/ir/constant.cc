@@ -1,6 +1,7 @@
 #include "ir/constant.h"
 
 #include "base/check.h"
+#include "base/mapping.h"
 #include "ir/ops/shape.h"
 
 namespace tercel::ir {
@@ -8,6 +9,16 @@ namespace {
 
 // Longer recipes are evaluated at once, which bounds both the recursion and the work that is repeated.
 constexpr int kMaxSteps = 32;
+
+// Weights are read once, to be packed. After that the file's copy needn't stay in memory.
+class Reading {
+ public:
+  explicit Reading(Bytes bytes) : bytes_(std::move(bytes)) {}
+  ~Reading() { release_pages(bytes_); }
+
+ private:
+  Bytes bytes_;
+};
 
 Bytes bytes_of(const Tensor& tensor) {
   return {{static_cast<const std::byte*>(tensor.data()), tensor.byte_size()}, std::make_shared<Tensor>(tensor)};
@@ -37,7 +48,7 @@ Constant::Ptr Constant::derived(TensorType type, Op op, std::vector<Ptr> operand
 }
 
 Tensor Constant::load() const {
-  if (!op_) return Tensor::view(type_.dtype, type_.shape(), bytes_.data.data(), bytes_.owner);
+  if (!op_) return Tensor::view(type_.dtype, type_.shape(), bytes_.data.data(), std::make_shared<Reading>(bytes_));
   if (op_->is<Reshape>()) {
     const Bytes bytes = bytes_of(operands_[0]->load());
     return Tensor::view(type_.dtype, type_.shape(), bytes.data.data(), bytes.owner);

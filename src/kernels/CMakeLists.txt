@@ -18,6 +18,7 @@ tercel_layer(kernels USES base SOURCES
   softmax.cc
   accumulate.cc
   depthwise.cc
+  dots.cc
   gemm.cc
   integer_depthwise.cc
   integer_gemm.cc
@@ -26,6 +27,7 @@ tercel_layer(kernels USES base SOURCES
   target.cc
   transpose.cc
   unary.cc
+  winograd.cc
 )
 target_link_libraries(tercel_kernels PRIVATE hwy::hwy)
 if(NOT TERCEL_SANITIZE)

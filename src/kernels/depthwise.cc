@@ -35,15 +35,15 @@ struct AnyTaps {
         pixel_stride(shape.input_pixel_stride),
         columns(inside) {}
 
-  template <class Access>
-  HWY_INLINE void add(Floats (&sums)[kPixels], const float* x, const float* weights, Access access) const {
+  template <class D, class Load>
+  HWY_INLINE void add(D d, hn::Vec<D> (&sums)[kPixels], const float* x, const float* weights, const Load& load) const {
     const auto span = static_cast<uint64_t>(columns.end - columns.begin);
     for (int64_t tap = 0; tap < taps; ++tap) {
-      const Floats weight = hn::Load(kFloats, weights + tap * kLanes);
+      const auto weight = hn::Load(d, weights + tap * kLanes);
       int64_t column = tap * dilation - columns.begin;
       unrolled<kPixels>([&](auto p) TERCEL_LAMBDA {
         if (static_cast<uint64_t>(column) < span)
-          sums[p] = hn::MulAdd(access.load(x + column * pixel_stride), weight, sums[p]);
+          sums[p] = hn::MulAdd(load(x + column * pixel_stride), weight, sums[p]);
         column += stride;
       });
     }
@@ -62,14 +62,14 @@ struct FixedTaps {
     if (inside.begin < inside.end) present = (1U << inside.end) - (1U << inside.begin);
   }
 
-  template <class Access>
-  HWY_INLINE void add(Floats (&sums)[kPixels], const float* x, const float* weights, Access access) const {
-    Floats weight[kTaps];
-    unrolled<kTaps>([&](auto tap) TERCEL_LAMBDA { weight[tap] = hn::Load(kFloats, weights + tap * kLanes); });
+  template <class D, class Load>
+  HWY_INLINE void add(D d, hn::Vec<D> (&sums)[kPixels], const float* x, const float* weights, const Load& load) const {
+    hn::Vec<D> weight[kTaps];
+    unrolled<kTaps>([&](auto tap) TERCEL_LAMBDA { weight[tap] = hn::Load(d, weights + tap * kLanes); });
     const uint32_t columns = opaque(present);
     unrolled<kColumns>([&](auto column) TERCEL_LAMBDA {
       if (HWY_UNLIKELY((columns >> column & 1) == 0)) return;
-      const Floats input = in_register(access.load(x));
+      const auto input = in_register(load(x));
       x += pixel_stride;
       unrolled<kPixels>([&](auto p) TERCEL_LAMBDA {
         constexpr int kTap = column - p * kStride;
@@ -85,8 +85,6 @@ void convolve_line(const DepthwiseShape& line_shape, const DepthwiseLine& line_o
   const DepthwiseShape shape = line_shape;
   const DepthwiseLine line = line_operands;
   const int64_t weights_per_channel = 1 + shape.taps_high * shape.taps_wide;
-  const Floats low = splat(line.low);
-  const Floats high = splat(line.high);
 
   for (int64_t first = 0; first < shape.output_width; first += kPixels) {
     const int64_t pixels = std::min<int64_t>(kPixels, shape.output_width - first);
@@ -95,15 +93,18 @@ void convolve_line(const DepthwiseShape& line_shape, const DepthwiseLine& line_o
     const int64_t begin = std::max<int64_t>(-start, 0);
     const Taps taps(shape, {begin, std::max(begin, std::min(reach, shape.input_width - start))});
 
-    for_each_vector(shape.channels, [&](int64_t channel, auto access) TERCEL_LAMBDA {
+    const auto convolve = [&](auto d, int64_t channel, auto is_whole) TERCEL_LAMBDA {
+      const int64_t count = shape.channels - channel;
+      const auto load = [&](const float* at)
+                            TERCEL_LAMBDA { return is_whole ? hn::LoadU(d, at) : load_first(d, at, count); };
       const float* weights = line.weights + channel * weights_per_channel;
-      Floats sums[kPixels];
-      unrolled<kPixels>([&](auto p) TERCEL_LAMBDA { sums[p] = hn::Load(kFloats, weights); });
+      hn::Vec<decltype(d)> sums[kPixels];
+      unrolled<kPixels>([&](auto p) TERCEL_LAMBDA { sums[p] = hn::Load(d, weights); });
 
       const float* x = line.x + (start + begin) * shape.input_pixel_stride + channel;
       weights += (1 + line.first_tap_line * shape.taps_wide) * kLanes;
       for (int64_t left = line.tap_lines; left > 0; --left) {
-        taps.add(sums, x, weights, access);
+        taps.add(d, sums, x, weights, load);
         x += shape.tap_line_stride;
         weights += shape.taps_wide * kLanes;
       }
@@ -111,11 +112,19 @@ void convolve_line(const DepthwiseShape& line_shape, const DepthwiseLine& line_o
       int64_t offset = first * shape.output_pixel_stride + channel;
       unrolled<kPixels>([&](auto p) TERCEL_LAMBDA {
         if (HWY_UNLIKELY(p >= pixels)) return;
-        if (line.addend != nullptr) sums[p] = hn::Add(sums[p], access.load(line.addend + offset));
-        access.store(clamp(sums[p], low, high), line.y + offset);
+        if (line.addend != nullptr) sums[p] = hn::Add(sums[p], load(line.addend + offset));
+        const auto result = clamp(sums[p], hn::Set(d, line.low), hn::Set(d, line.high));
+        is_whole ? hn::StoreU(result, d, line.y + offset) : store_first(result, d, line.y + offset, count);
         offset = opaque(offset + shape.output_pixel_stride);
       });
-    });
+    };
+    int64_t channel = 0;
+    for (; channel + kLanes <= shape.channels; channel += kLanes) convolve(kFloats, channel, std::true_type());
+    if (kLanes > 8 && shape.channels - channel == kLanes / 2) {
+      convolve(hn::Half<FloatTag>(), channel, std::true_type());
+    } else if (channel < shape.channels) {
+      convolve(kFloats, channel, std::false_type());
+    }
   }
 }
 

@@ -29,38 +29,79 @@ struct Progress {
   int64_t prefetch_step;
 };
 
-template <int kRows, int kVectors, class LastAccess>
-HWY_INLINE void store_tile(const Gemm& gemm, Floats (&sums)[kRows][kVectors], int64_t offset, LastAccess last) {
+// A row of a tile, or of a panel. Its last vector may be a half one, which costs half where the units are that wide.
+template <int kVectors, class LastTag>
+struct TileRow {
+  Floats whole[std::max(kVectors - 1, 1)];
+  hn::Vec<LastTag> last;
+
+  // Calls `visit(tag, vector, index)`.
+  template <class Visit>
+  HWY_INLINE void for_each(const Visit& visit) {
+    unrolled<kVectors - 1>([&](auto v) TERCEL_LAMBDA { visit(kFloats, whole[v], v); });
+    visit(LastTag(), last, std::integral_constant<int, kVectors - 1>());
+  }
+
+  template <int kIndex>
+  HWY_INLINE auto operator[](std::integral_constant<int, kIndex> /*index*/) const {
+    if constexpr (kIndex < kVectors - 1) {
+      return whole[kIndex];
+    } else {
+      return last;
+    }
+  }
+
+  HWY_INLINE void load(const float* source) {
+    for_each([&](auto d, auto& vector, auto v)
+                 TERCEL_LAMBDA { vector = in_register(hn::Load(d, source + v * kLanes)); });
+  }
+};
+
+template <class D>
+HWY_INLINE hn::Vec<D> narrowed(D d, Floats v) {
+  if constexpr (hn::MaxLanes(D()) == kLanes) {
+    return v;
+  } else {
+    return hn::LowerHalf(d, v);
+  }
+}
+
+template <bool kIsPartial, int kRows, int kVectors, class LastTag>
+HWY_INLINE void store_tile(const Gemm& gemm, TileRow<kVectors, LastTag> (&sums)[kRows], int64_t offset,
+                           int64_t last_lanes) {
   const int64_t stride = gemm.c_stride;
-  const auto for_each_sum = [&](auto* row, const auto& visit) TERCEL_LAMBDA {
-    unrolled<kRows>([&](auto r) TERCEL_LAMBDA {
-      unrolled<kVectors - 1>([&](auto v) TERCEL_LAMBDA { visit(sums[r][v], row + v * kLanes, WholeVector{}); });
-      visit(sums[r][kVectors - 1], row + (kVectors - 1) * kLanes, last);
-      row += stride;
-    });
-  };
   if (gemm.addend != nullptr) {
-    for_each_sum(gemm.addend + offset,
-                 [](Floats& sum, const float* at, auto access) TERCEL_LAMBDA { sum = hn::Add(sum, access.load(at)); });
+    unrolled<kRows>([&, row = gemm.addend + offset](auto r) TERCEL_LAMBDA {
+      sums[r].for_each([&](auto d, auto& sum, auto v) TERCEL_LAMBDA {
+        const float* const at = row + r * stride + v * kLanes;
+        sum = hn::Add(sum, kIsPartial && v == kVectors - 1 ? load_first(d, at, last_lanes) : hn::LoadU(d, at));
+      });
+    });
   }
   const Floats low = splat(gemm.low);
   const Floats high = splat(gemm.high);
-  for_each_sum(gemm.c + offset,
-               [&](Floats& sum, float* at, auto access) TERCEL_LAMBDA { access.store(clamp(sum, low, high), at); });
+  unrolled<kRows>([&, row = gemm.c + offset](auto r) TERCEL_LAMBDA {
+    sums[r].for_each([&](auto d, auto& sum, auto v) TERCEL_LAMBDA {
+      const auto result = clamp(sum, narrowed(d, low), narrowed(d, high));
+      float* const at = row + r * stride + v * kLanes;
+      kIsPartial&& v == kVectors - 1 ? store_first(result, d, at, last_lanes) : hn::StoreU(result, d, at);
+    });
+  });
 }
 
-template <int kRows, int kVectors>
+template <int kRows, int kVectors, class LastTag = FloatTag>
 void multiply_tiles(const Gemm& gemm, Progress& progress, int64_t tiles) {
+  using Row = TileRow<kVectors, LastTag>;
   const int64_t last_lanes = gemm.columns - (kVectors - 1) * kLanes;
   const int64_t prefetch_step = progress.prefetch_step;
   const char* prefetch = progress.prefetch;
   for (; tiles > 0; --tiles) {
     const float* a[kRows];
-    Floats sums[kRows][kVectors];
+    Row sums[kRows];
     const float* panel = gemm.panel;
+    progress.rows.next(a);
     unrolled<kRows>([&](auto r) TERCEL_LAMBDA {
-      a[r] = progress.rows.next();
-      unrolled<kVectors>([&](auto v) TERCEL_LAMBDA { sums[r][v] = hn::Load(kFloats, panel + v * kLanes); });
+      sums[r].for_each([&](auto d, auto& sum, auto v) TERCEL_LAMBDA { sum = hn::Load(d, panel + v * kLanes); });
     });
 
     for (const Run& run : gemm.a.runs) {
@@ -68,11 +109,12 @@ void multiply_tiles(const Gemm& gemm, Progress& progress, int64_t tiles) {
       const int64_t end = k + run.length;
       do {
         panel += kVectors * kLanes;
-        Floats b[kVectors];
-        unrolled<kVectors>([&](auto v) TERCEL_LAMBDA { b[v] = in_register(hn::Load(kFloats, panel + v * kLanes)); });
+        Row b;
+        b.load(panel);
         unrolled<kRows>([&](auto r) TERCEL_LAMBDA {
           const Floats element = splat(a[r][k]);
-          unrolled<kVectors>([&](auto v) TERCEL_LAMBDA { sums[r][v] = hn::MulAdd(element, b[v], sums[r][v]); });
+          sums[r].for_each([&](auto d, auto& sum, auto v)
+                               TERCEL_LAMBDA { sum = hn::MulAdd(narrowed(d, element), b[v], sum); });
         });
         __builtin_prefetch(prefetch, 0, 2);
         prefetch += prefetch_step;
@@ -80,9 +122,9 @@ void multiply_tiles(const Gemm& gemm, Progress& progress, int64_t tiles) {
     }
 
     if (kHasMaskedMoves || last_lanes != kLanes) {
-      store_tile(gemm, sums, progress.c_offset, PartOfVector{last_lanes});
+      store_tile<true>(gemm, sums, progress.c_offset, last_lanes);
     } else {
-      store_tile(gemm, sums, progress.c_offset, WholeVector{});
+      store_tile<false>(gemm, sums, progress.c_offset, last_lanes);
     }
     progress.c_offset += kRows * gemm.c_stride;
   }
@@ -106,7 +148,7 @@ constexpr auto kTiles = all_tiles(std::make_integer_sequence<int, kMaxVectors>()
 
 void multiply(const Gemm& gemm) {
   const auto vectors = static_cast<int>(divide_up(gemm.columns, kLanes));
-  const int64_t tiles = divide_up(gemm.a.count, tile_rows(vectors));
+  int64_t tiles = divide_up(gemm.a.count, tile_rows(vectors));
 
   Progress progress{RowCursor<float>(gemm.a), 0, reinterpret_cast<const char*>(gemm.panel), 0};
   if (!gemm.upcoming.empty()) {
@@ -116,9 +158,21 @@ void multiply(const Gemm& gemm) {
     progress.prefetch_step = std::min<int64_t>(divide_up(gemm.upcoming.size_bytes(), tiles * depth), kCacheLine);
   }
 
+  int64_t rows = gemm.a.count;
+  if constexpr (kLanes > 8) {
+    unrolled<kMaxVectors>([&](auto v) TERCEL_LAMBDA {
+      constexpr int kRows = tile_rows(v + 1);
+      if (vectors != v + 1 || gemm.columns - v * kLanes > kLanes / 2) return;
+      multiply_tiles<kRows, v + 1, hn::Half<FloatTag>>(gemm, progress, rows / kRows);
+      rows %= kRows;
+      tiles = 1;
+    });
+    if (rows == 0) return;
+  }
+
   // Heights differ by at most one: a last tile of a row or two would wait for its own sums.
-  const int64_t height = gemm.a.count / tiles;
-  const int64_t taller = gemm.a.count % tiles;
+  const int64_t height = rows / tiles;
+  const int64_t taller = rows % tiles;
   if (taller > 0) kTiles[vectors - 1][height](gemm, progress, taller);
   kTiles[vectors - 1][height - 1](gemm, progress, tiles - taller);
 }

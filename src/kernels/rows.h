@@ -46,6 +46,19 @@ class RowCursor {
     return start;
   }
 
+  template <int kCount>
+  [[gnu::always_inline]] void next(const T* (&starts)[kCount]) {
+    if (left_in_line_ > kCount) [[likely]] {
+      for (int i = 0; i < kCount; ++i) starts[i] = start_ + i * stride_;
+      start_ += kCount * stride_;
+      left_in_line_ -= kCount;
+    } else {
+      RowCursor local = *this;
+      for (const T*& start : starts) start = local.next();
+      *this = local;
+    }
+  }
+
  private:
   const T* start_;
   int64_t stride_;

@@ -1,7 +1,8 @@
 #include "kernels/target.h"
 
-#include <hwy/targets.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <vector>
@@ -19,14 +20,17 @@ struct Description {
 constexpr std::array<Description, 5> kTargets{
     {{"sse4", 4}, {"avx2", 8}, {"avx512", 16}, {"avx512vnni", 16}, {"neon", 4}}};
 
-// From least to best.
+// From least to best. Highway can tell too, but its library spends milliseconds on a timer when it is loaded.
 std::vector<Target> usable_targets() {
-#if HWY_ARCH_X86
-  const int64_t supported = hwy::SupportedTargets();
+#if defined(__x86_64__)
   std::vector<Target> targets{Target::kSse4};
-  if ((supported & HWY_AVX2) != 0) targets.push_back(Target::kAvx2);
-  if ((supported & HWY_AVX3) != 0) targets.push_back(Target::kAvx512);
-  if (targets.back() == Target::kAvx512 && __builtin_cpu_supports("avx512vnni")) targets.push_back(Target::kAvx512Vnni);
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2"))
+    return targets;
+  targets.push_back(Target::kAvx2);
+  if (!__builtin_cpu_supports("avx512vl") || !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512bw"))
+    return targets;
+  targets.push_back(Target::kAvx512);
+  if (__builtin_cpu_supports("avx512vnni")) targets.push_back(Target::kAvx512Vnni);
   return targets;
 #else
   return {Target::kNeon};
@@ -55,5 +59,11 @@ Target active_target() {
 std::string_view name_of(Target target) { return kTargets[static_cast<size_t>(target)].name; }
 
 int64_t float_lanes() { return kTargets[static_cast<size_t>(active_target())].float_lanes; }
+
+int64_t second_level_cache() {
+  // Many Arm systems don't tell, and a cache that is shared by a cluster counts for less than its size.
+  static const int64_t bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 512 << 10, 2 << 20);
+  return bytes;
+}
 
 }  // namespace tercel::kernels

@@ -17,4 +17,7 @@ std::string_view name_of(Target target);
 // The floats in one vector of the active target.
 int64_t float_lanes();
 
+// The bytes in one core's.
+int64_t second_level_cache();
+
 }  // namespace tercel::kernels

@@ -1,5 +1,5 @@
 tercel_layer(runtime USES kernels passes plan SOURCES
-  binding.cc executor.cc memory_map.cc program.cc weight_cache.cc workers.cc
+  binding.cc chains.cc cpus.cc executor.cc memory_map.cc program.cc weight_cache.cc workers.cc
   steps/binary.cc
   steps/binders.cc
   steps/byte_function.cc
@@ -12,6 +12,7 @@ tercel_layer(runtime USES kernels passes plan SOURCES
   steps/lrn.cc
   steps/movement.cc
   steps/moves.cc
+  steps/narrow_product.cc
   steps/pool.cc
   steps/recurrent.cc
   steps/reduce.cc
@@ -31,6 +32,7 @@ tercel_layer(runtime USES kernels passes plan SOURCES
   steps/weights.cc
   steps/wide_product.cc
   steps/windows.cc
+  steps/winograd.cc
   steps/reference.cc
   steps/requantize.cc
   steps/requantizer.cc

@@ -29,6 +29,12 @@ class Binding {
   Slot slot_of(ir::ValueId id) { return memory_.slot_of(id); }
   Slot operand_slot(size_t index) { return slot_of(head().input(index)); }
   Slot result_slot() { return slot_of(group_.result()); }
+  // For a kernel that can leave gaps between pixels, in a group without a residual. If only a concatenation reads the
+  // result, this is its place there.
+  StridedSlot strided_result() { return memory_.strided_slot_of(group_.result()); }
+  bool is_in_its_concat(ir::ValueId id) const { return memory_.is_in_its_concat(id); }
+  // The group's residual, for a kernel that reads each element before it writes that of the result: they may be one.
+  Slot residual_slot() { return memory_.overwritable(group_.residual, group_.result()); }
   // Arena memory that the steps of this group share.
   Slot temporary(int64_t bytes) { return memory_.temporary(bytes); }
   // Constants in a kernel's own layout. They are packed after binding, and only if no other program has done so.

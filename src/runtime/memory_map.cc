@@ -1,8 +1,12 @@
 #include "runtime/memory_map.h"
 
+#include <numeric>
+#include <utility>
+
 namespace tercel::runtime {
 
-MemoryMap::MemoryMap(const ir::Graph& graph) : graph_(graph), slots_(graph.values.size()) {
+MemoryMap::MemoryMap(const ir::Graph& graph)
+    : graph_(graph), concat_parts_(plan::find_concat_parts(graph)), slots_(graph.values.size()) {
   add_block(Home::kNowhere, 0);
   for (int i = 0; i < std::ssize(graph.inputs); ++i) slots_[graph.inputs[i].value] = add_block(Home::kInput, i);
 }
@@ -21,8 +25,26 @@ Slot MemoryMap::slot_of(ir::ValueId id) {
   if (id == ir::kNoValue) return {};
   const ir::Value& value = graph_[id];
   if (!slots_[id]) slots_[id] = value.constant ? packed({{value.constant}}) : temporary(value.type.byte_size());
-  blocks_[places_[slots_[id].index].block].lifetime.last_step = now_;
+  Block& block = blocks_[places_[slots_[id].index].block];
+  block.next_to_last_step = std::exchange(block.lifetime.last_step, now_);
   return slots_[id];
+}
+
+Slot MemoryMap::overwritable(ir::ValueId id, ir::ValueId result) {
+  const Slot slot = slot_of(id);
+  if (!slot) return slot;
+  const Slot result_slot = slot_of(result);
+  overwrites_.emplace_back(places_[slot.index].block, places_[result_slot.index].block);
+  return slot;
+}
+
+StridedSlot MemoryMap::strided_slot_of(ir::ValueId id) {
+  const auto found = concat_parts_.find(id);
+  if (found == concat_parts_.end()) return {slot_of(id), graph_[id].type.shape().back()};
+  const auto [whole, first_channel] = found->second;
+  alias(id, whole, first_channel * static_cast<int64_t>(size_of(graph_[id].dtype())));
+  in_concats_.insert(id);
+  return {slot_of(id), graph_[whole].type.shape().back()};
 }
 
 Slot MemoryMap::temporary(int64_t bytes) { return add_block(Home::kArena, 0, bytes); }
@@ -46,10 +68,38 @@ bool MemoryMap::move_to_output(ir::ValueId id, int index) {
 
 Slot MemoryMap::output_slot(int index) { return add_block(Home::kOutput, index); }
 
+void MemoryMap::merge_times(int first, int last) {
+  for (int time = first; time < last; ++time) merged_times_[time] = last;
+}
+
+// A result takes the place of an operand that nothing else reads in its step or later. That spares the caches a tensor.
+void MemoryMap::share_overwritten_blocks() {
+  std::vector<int> heirs(blocks_.size());
+  std::iota(heirs.begin(), heirs.end(), 0);
+  for (const auto& [operand_index, result_index] : overwrites_) {
+    Block& operand = blocks_[operand_index];
+    Block& result = blocks_[result_index];
+    const int time = merged(result.lifetime.first_step);
+    if (operand.home != Home::kArena || result.home != Home::kArena ||
+        operand.lifetime.bytes != result.lifetime.bytes || merged(operand.lifetime.last_step) != time ||
+        merged(operand.next_to_last_step) == time) {
+      continue;
+    }
+    heirs[operand_index] = result_index;
+    result.lifetime.first_step = operand.lifetime.first_step;
+    operand.lifetime.bytes = 0;
+  }
+  for (size_t i = heirs.size(); i-- > 0;) heirs[i] = heirs[heirs[i]];
+  for (Place& place : places_) place.block = heirs[place.block];
+}
+
 void MemoryMap::lay_out_arena() {
+  share_overwritten_blocks();
   std::vector<plan::Lifetime> lifetimes;
   lifetimes.reserve(blocks_.size());
-  for (const Block& block : blocks_) lifetimes.push_back(block.lifetime);
+  for (const Block& block : blocks_) {
+    lifetimes.push_back({block.lifetime.bytes, merged(block.lifetime.first_step), merged(block.lifetime.last_step)});
+  }
   const plan::ArenaLayout layout = plan::lay_out_arena(lifetimes);
   for (size_t i = 0; i < blocks_.size(); ++i) {
     if (blocks_[i].home == Home::kArena) blocks_[i].position = layout.offsets[i];

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/check.h"
+#include "runtime/chains.h"
 #include "runtime/steps/binders.h"
 
 namespace tercel::runtime {
@@ -12,6 +13,7 @@ namespace tercel::runtime {
 Program::Program(ir::Graph graph, int threads) : graph_(std::move(graph)), threads_(threads), memory_(graph_) {
   for (const plan::Group& group : plan::find_groups(graph_)) bind(group);
   for (int i = 0; i < std::ssize(graph_.outputs); ++i) bind_output(i);
+  fuse_chains();
   memory_.lay_out_arena();
   for (const Step& step : steps_) scratch_bytes_ = std::max(scratch_bytes_, round_up(step.scratch_bytes, kCacheLine));
 }
@@ -30,7 +32,7 @@ void Program::bind(const plan::Group& group) {
     bind_reference_kernel(binding);
   }
   if (sources_.size() == steps_.size()) return;
-  sources_.resize(steps_.size(), {&group.head(), group.result(), 0});
+  sources_.resize(steps_.size(), {&group.head(), group.result(), 0, memory_.now()});
   for (const ir::Node* node : group.nodes) sources_.back().multiply_adds += multiply_adds(graph_, *node);
 }
 
@@ -46,6 +48,33 @@ void Program::bind_output(int index) {
   };
   steps_.push_back({.kernel = "copy", .run = copy});
   sources_.push_back({nullptr, id, 0});
+}
+
+void Program::fuse_chains() {
+  const ir::Uses uses(graph_);
+  const auto feeds_only_next = [&](size_t i) {
+    const LineKernel* const next = i + 1 < steps_.size() ? steps_[i + 1].lines.get() : nullptr;
+    return steps_[i].lines && next != nullptr && steps_[i].lines->output == next->input &&
+           uses.count(sources_[i].result) == 1;
+  };
+  std::vector<Step> steps;
+  std::vector<Source> sources;
+  for (size_t first = 0, last_linked = 0; first < steps_.size();) {
+    for (last_linked = std::max(first, last_linked); feeds_only_next(last_linked);) ++last_linked;
+    const size_t length =
+        last_linked > first ? chain_length(std::span(steps_).subspan(first, last_linked - first + 1), threads_) : 1;
+    Source& source = sources.emplace_back(sources_[first + length - 1]);
+    for (size_t i = first; i + 1 < first + length; ++i) {
+      memory_.dissolve(steps_[i].lines->output);
+      source.multiply_adds += sources_[i].multiply_adds;
+    }
+    memory_.merge_times(sources_[first].time, source.time);
+    steps.push_back(length > 1 ? fuse_chain(std::span(steps_).subspan(first, length), threads_)
+                               : std::move(steps_[first]));
+    first += length;
+  }
+  steps_ = std::move(steps);
+  sources_ = std::move(sources);
 }
 
 void Program::run(Machine& machine, std::span<const Tensor> inputs, std::span<const Tensor> outputs, Profile* profile) {

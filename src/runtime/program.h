@@ -47,10 +47,12 @@ class Program {
     const ir::Node* head;  // Null for a copy into an output.
     ir::ValueId result;
     int64_t multiply_adds;  // Those of a group go to its last step.
+    int time = 0;           // In the memory map.
   };
 
   void bind(const plan::Group& group);
   void bind_output(int index);
+  void fuse_chains();
   StepProfile describe(size_t step) const;
 
   ir::Graph graph_;

@@ -3,9 +3,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 
 #include "base/arithmetic.h"
+#include "ir/ops/window.h"
 
 namespace tercel::runtime {
 
@@ -13,6 +15,7 @@ namespace tercel::runtime {
 struct Slot {
   int index = 0;
 
+  bool operator==(const Slot&) const = default;
   explicit operator bool() const { return index != 0; }
 };
 
@@ -32,13 +35,36 @@ struct Task {
   Interval share_of(int64_t total) const { return even_part(total, count, index); }
 };
 
+// A step as one that can compute any lines of an image on their own, and so be part of a chain.
+struct LineKernel {
+  // Both pointers are those of line 0, but only the lines that are needed have to exist.
+  struct Band {
+    const std::byte* x;
+    std::byte* y;
+    int64_t image;
+    Interval lines;
+  };
+
+  Slot input;
+  Slot output;
+  int64_t images = 1;
+  ir::WindowAxis axis;
+  int64_t input_line_bytes = 0;
+  int64_t output_line_bytes = 0;
+  int64_t weight_bytes = 0;
+  int64_t scratch_bytes = 0;
+  double nanoseconds = 0;
+  std::function<void(const Task&, const Band&)> run;
+};
+
 // A kernel with all its arguments. Its tasks run in any order, on any threads, and allocate nothing.
 struct Step {
   std::string kernel;  // For profiles: "conv 3x3 s2 + relu".
   int64_t tasks = 1;
   int64_t scratch_bytes = 0;
   std::function<void(const Task&)> run;
-  bool parallel = true;  // If not, the caller's thread runs all tasks.
+  bool parallel = true;                     // If not, the caller's thread runs all tasks.
+  std::shared_ptr<const LineKernel> lines;  // May be null.
 };
 
 }  // namespace tercel::runtime

@@ -20,6 +20,7 @@ constexpr Binder kBinders[] = {
     bind_layer_norm,
     bind_depthwise,
     bind_integer_depthwise,
+    bind_winograd,
     bind_conv,
     bind_conv_transpose,
     bind_matmul,

@@ -10,8 +10,7 @@ bool bind_conv(Binding& binding) {
   if (!arithmetic) return false;
   emit_product(
       binding, *arithmetic,
-      {"conv " + to_text(*shape) + epilogue_text(binding.group()), shape->with_pixels_as_lines(),
-       WeightOrder::by_columns(shape->depth()), binding.result_slot(), binding.slot_of(binding.group().residual)});
+      {"conv " + to_text(*shape) + epilogue_text(binding.group()), *shape, WeightOrder::by_columns(shape->depth())});
   return true;
 }
 

@@ -32,23 +32,36 @@ bool bind_depthwise(Binding& binding) {
   const std::optional<Activation> activation = Activation::of(binding.group());
   if (!found || !found->is_depthwise() || !activation || binding.result().dtype() != DType::kFloat32) return false;
 
-  const DepthwiseLines lines(found->with_longest_lines());
-  const kernels::DepthwiseKernel kernel = kernels::depthwise_kernel(lines.shape());
-  const Slot weights = bind_weights(binding, depthwise_layout(found->output_channels, found->taps()));
-  const Slot x = bind_depthwise_input(binding, *found);
-  const Slot residual = binding.slot_of(binding.group().residual);
-  const Slot y = binding.result_slot();
-  const auto run = [=, activation = *activation,
-                    length = lines.shape().output_width * found->output_channels](const Task& task) {
-    lines.for_each(task, [&](int64_t input_offset, Interval taps, int64_t output_offset) {
-      float* const results = task.at<float>(y) + output_offset;
-      kernel(lines.shape(),
-             {task.at<float>(x) + input_offset, taps.begin, taps.size(), task.at<float>(weights), results,
-              residual ? task.at<float>(residual) + output_offset : nullptr, activation.low, activation.high});
-      activation.apply_function(results, 1, length, length);
-    });
+  const ConvShape conv = found->with_longest_lines();
+  const int64_t channels = conv.output_channels;
+  const int64_t input_line = conv.horizontal.input * channels;
+  const kernels::DepthwiseShape shape{.channels = channels,
+                                      .input_width = conv.horizontal.input,
+                                      .output_width = conv.horizontal.output,
+                                      .taps_high = conv.vertical.taps,
+                                      .taps_wide = conv.horizontal.taps,
+                                      .stride = conv.horizontal.stride,
+                                      .dilation = conv.horizontal.dilation,
+                                      .pad_left = conv.horizontal.pad_before,
+                                      .input_pixel_stride = channels,
+                                      .output_pixel_stride = channels,
+                                      .tap_line_stride = conv.vertical.dilation * input_line};
+  const WeightLayout layout = depthwise_layout(channels, conv.taps());
+  const auto run = [=, kernel = kernels::depthwise_kernel(shape), weights = bind_weights(binding, layout),
+                    activation = *activation, residual = binding.residual_slot(),
+                    length = conv.output_line()](const Task& task, const LineKernel::Band& band) {
+    for (int64_t line = band.lines.begin; line < band.lines.end; ++line) {
+      const Interval taps = taps_inside(conv.vertical, line);
+      float* const y = reinterpret_cast<float*>(band.y) + line * length;
+      kernel(shape,
+             {reinterpret_cast<const float*>(band.x) + conv.vertical.source(line, taps.begin) * input_line, taps.begin,
+              taps.size(), task.at<float>(weights), y,
+              residual ? task.at<float>(residual) + (band.image * conv.vertical.output + line) * length : nullptr,
+              activation.low, activation.high});
+      activation.apply_function(y, 1, length, length);
+    }
   };
-  binding.emit({"depthwise " + to_text(*found) + epilogue_text(binding.group()), lines.tasks(binding), 0, run});
+  emit_depthwise(binding, conv, {.weight_bytes = layout.bytes, .run = run});
   return true;
 }
 

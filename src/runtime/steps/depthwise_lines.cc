@@ -3,32 +3,12 @@
 #include "base/check.h"
 #include "base/strided.h"
 #include "kernels/target.h"
+#include "runtime/steps/epilogue.h"
+#include "runtime/steps/line_step.h"
 
 namespace tercel::runtime {
 
-DepthwiseLines::DepthwiseLines(const ConvShape& conv) : batch_(conv.batch), vertical_(conv.vertical) {
-  const ir::WindowAxis& horizontal = conv.horizontal;
-  const int64_t channels = conv.output_channels;
-  shape_ = {.channels = channels,
-            .input_width = horizontal.input,
-            .output_width = horizontal.output,
-            .taps_high = vertical_.taps,
-            .taps_wide = horizontal.taps,
-            .stride = horizontal.stride,
-            .dilation = horizontal.dilation,
-            .pad_left = horizontal.pad_before,
-            .input_pixel_stride = channels,
-            .output_pixel_stride = channels,
-            .tap_line_stride = vertical_.dilation * horizontal.input * channels};
-}
-
-int64_t DepthwiseLines::tasks(const Binding& binding) const {
-  constexpr double kNanosecondsPerTap = 0.4;
-  const int64_t lines = batch_ * vertical_.output;
-  const int64_t vectors = lines * shape_.output_width * divide_up(shape_.channels, kernels::float_lanes());
-  return binding.tasks_for(lines, kNanosecondsPerTap * static_cast<double>(vectors) *
-                                      static_cast<double>(shape_.taps_high * shape_.taps_wide));
-}
+namespace {
 
 Slot bind_depthwise_input(Binding& binding, const ConvShape& conv) {
   const Slot x = binding.operand_slot(0);
@@ -44,6 +24,23 @@ Slot bind_depthwise_input(Binding& binding, const ConvShape& conv) {
                   copy_rows(loop, task.share_of(loop.rows()), task.at(x), task.at(repeated), size);
                 }});
   return repeated;
+}
+
+}  // namespace
+
+void emit_depthwise(Binding& binding, const ConvShape& conv, LineKernel kernel, int64_t block_lines) {
+  constexpr double kNanosecondsPerTap = 0.4;
+  const int64_t pixel_bytes = conv.output_channels * static_cast<int64_t>(size_of(binding.result().dtype()));
+  const int64_t vectors = divide_up(binding.result().type.size(), kernels::float_lanes());
+  kernel.input = bind_depthwise_input(binding, conv);
+  kernel.output = binding.result_slot();
+  kernel.images = conv.batch;
+  kernel.axis = conv.vertical;
+  kernel.input_line_bytes = conv.horizontal.input * pixel_bytes;
+  kernel.output_line_bytes = conv.horizontal.output * pixel_bytes;
+  kernel.nanoseconds = kNanosecondsPerTap * static_cast<double>(vectors) * static_cast<double>(conv.taps());
+  emit_lines(binding, "depthwise " + to_text(conv) + epilogue_text(binding.group()), std::move(kernel),
+             round_up(divide_up(conv.batch * conv.vertical.output, block_lines), binding.threads()));
 }
 
 }  // namespace tercel::runtime

@@ -5,40 +5,15 @@
 #include "kernels/gemm.h"
 #include "kernels/target.h"
 #include "runtime/steps/epilogue.h"
+#include "runtime/steps/panels.h"
 #include "runtime/steps/product.h"
 
 namespace tercel::runtime {
 namespace {
 
-// Columns that a kernel holds in registers at once.
-struct Panel {
-  int64_t group;
-  int64_t first_column;  // Counted over all groups.
-  int64_t columns;
-  int64_t width;         // `columns` rounded up to whole vectors.
-  int64_t width_before;  // Of all the panels before this one.
-};
-
-// Each group's panels are as equal as can be.
-std::vector<Panel> cut_into_panels(const ProductShape& shape, int64_t max_vectors) {
-  const int64_t lanes = kernels::float_lanes();
-  const int64_t per_group = shape.columns / shape.groups;
-  const int64_t vectors = divide_up(per_group, lanes);
-  const int64_t count = divide_up(vectors, max_vectors);
-  std::vector<Panel> panels;
-  for (int64_t group = 0; group < shape.groups; ++group) {
-    for (int64_t i = 0; i < count; ++i) {
-      const Interval part = even_part(vectors, count, i);
-      const int64_t first = part.begin * lanes;
-      panels.push_back({group, group * per_group + first, std::min(part.end * lanes, per_group) - first,
-                        part.size() * lanes, group * vectors * lanes + first});
-    }
-  }
-  return panels;
-}
-
 // The weights for so much of the depth stay in cache while all rows pass them. Each such block has a row of biases.
 constexpr int64_t kMaxBlockDepth = 256;
+constexpr int64_t kFewRows = 24;
 
 class FloatProduct final : public Product {
  public:
@@ -46,7 +21,7 @@ class FloatProduct final : public Product {
       : kernels_(kernels::gemm_kernels()),
         shape_(shape),
         activation_(activation),
-        panels_(cut_into_panels(shape, kernels_.max_vectors)),
+        panels_(cut_into_panels(shape.groups, shape.columns, kernels_.max_vectors)),
         blocks_(cut_into_blocks(shape.runs, kMaxBlockDepth)) {}
 
   int64_t panels() const override { return std::ssize(panels_); }
@@ -86,7 +61,13 @@ class FloatProduct final : public Product {
     const auto* const residual = reinterpret_cast<const float*>(operands.residual);
     const auto* const packed = reinterpret_cast<const float*>(operands.packed);
     const float* weights = packed + panels_[panels.begin].width_before * packed_rows();
-    kernels::Gemm gemm{.a = operands.a, .c_stride = shape_.columns};
+    kernels::Gemm gemm{.a = operands.a, .c_stride = shape_.result_stride};
+    // Large weights arrive from memory. With small ones, it is the next block of results that is worth fetching.
+    const bool streams_weights = shape_.result_stride != shape_.columns ||
+                                 packed_bytes() > kernels::second_level_cache() / 4 || operands.a.count < kFewRows;
+
+    const float* next_results = (residual != nullptr ? residual : c) + operands.a.count * shape_.result_stride;
+    const int64_t results_per_call = operands.a.count * shape_.columns / (panels.size() * std::ssize(blocks_));
     for (const Panel& panel : std::span(panels_).subspan(panels.begin, panels.size())) {
       gemm.a.data = static_cast<const float*>(operands.a.data) + panel.group * shape_.group_stride;
       gemm.columns = panel.columns;
@@ -100,14 +81,17 @@ class FloatProduct final : public Product {
         gemm.low = activation.low;
         gemm.high = activation.high;
         weights += size;
-        gemm.upcoming = {weights, std::min(weights + size, packed + packed_size())};
+        gemm.upcoming = streams_weights ? std::span(weights, std::min(weights + size, packed + packed_size()))
+                                        : std::span(next_results, results_per_call);
+        next_results += results_per_call;
         kernels_.multiply(gemm);
         gemm.addend = gemm.c;
       }
     }
     const int64_t first = panels_[panels.begin].first_column;
     const Panel& last = panels_[panels.end - 1];
-    activation_.apply_function(c + first, operands.a.count, last.first_column + last.columns - first, shape_.columns);
+    activation_.apply_function(c + first, operands.a.count, last.first_column + last.columns - first,
+                               shape_.result_stride);
   }
 
  private:
@@ -126,7 +110,12 @@ class FloatProduct final : public Product {
 std::optional<Arithmetic> float_arithmetic(const Binding& binding, const plan::Group& group) {
   const std::optional<Activation> activation = Activation::of(group);
   if (!activation || binding.operand(0).dtype() != DType::kFloat32) return std::nullopt;
-  return Arithmetic{{}, [=](const ProductShape& shape) { return std::make_shared<FloatProduct>(shape, *activation); }};
+  return Arithmetic{{},
+                    [=](const ProductShape& shape) {
+                      const std::shared_ptr<const Product> narrow = narrow_float_product(shape, *activation);
+                      return narrow ? narrow : std::make_shared<FloatProduct>(shape, *activation);
+                    },
+                    true};
 }
 
 }  // namespace tercel::runtime

@@ -149,30 +149,21 @@ bool bind_integer_depthwise(Binding& binding) {
   const int64_t block_lines =
       std::min(round_up(std::max({kBlockBytes / input.bytes_between_results(), 4 * halo, int64_t{1}}), 2), height);
 
-  const Slot weights = bind_weights(
-      binding, weight_layout(shape, *zeros, weight_type, input.padding(), taps_per_lane, requantizer->period()));
-  const auto run = [=, x = bind_depthwise_input(binding, shape), y = binding.result_slot()](const Task& task) {
+  const WeightLayout layout =
+      weight_layout(shape, *zeros, weight_type, input.padding(), taps_per_lane, requantizer->period());
+  const auto run = [=, weights = bind_weights(binding, layout)](const Task& task, const LineKernel::Band& band) {
     auto* const scratch = reinterpret_cast<uint8_t*>(task.scratch);
-    const Interval share = task.share_of(shape.batch * height);
-    for (int64_t line = share.begin; line < share.end;) {
-      const int64_t first = line % height;
-      const int64_t lines = std::min({block_lines, height - first, share.end - line});
-      input.copy(
-          task.at<uint8_t>(x) + line / height * shape.vertical.input * shape.horizontal.input * shape.output_channels,
-          {first, first + lines}, scratch);
+    for (int64_t first = band.lines.begin; first < band.lines.end; first += block_lines) {
+      const int64_t lines = std::min(block_lines, band.lines.end - first);
+      input.copy(reinterpret_cast<const uint8_t*>(band.x), {first, first + lines}, scratch);
       kernel({scratch, input.bytes_between_results(), taps, lines, shape.output_line(), requantizer->period(),
-              task.at<int32_t>(weights), requantizer->parameters(), task.at<uint8_t>(y) + line * shape.output_line()});
-      line += lines;
+              task.at<int32_t>(weights), requantizer->parameters(),
+              reinterpret_cast<uint8_t*>(band.y) + first * shape.output_line()});
     }
   };
-  constexpr double kNanosecondsPerTap = 0.4;
-  const int64_t vectors = binding.result().type.size() / kernels::float_lanes();
-  const int64_t blocks = round_up(divide_up(shape.batch * height, block_lines), binding.threads());
-  binding.emit(
-      {"depthwise " + to_text(*found) + epilogue_text(binding.group()),
-       binding.tasks_for(std::min(blocks, shape.batch * height),
-                         kNanosecondsPerTap * static_cast<double>(vectors) * static_cast<double>(shape.taps())),
-       input.scratch_bytes(block_lines), run});
+  emit_depthwise(binding, shape,
+                 {.weight_bytes = layout.bytes, .scratch_bytes = input.scratch_bytes(block_lines), .run = run},
+                 block_lines);
   return true;
 }
 

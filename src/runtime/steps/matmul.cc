@@ -36,13 +36,9 @@ bool bind_matmul(Binding& binding) {
   const int64_t columns = binding.result().type.shape().back();
   ProductStep step{"matmul" + epilogue_text(binding.group()),
                    {element_count(batch), {.input = rows, .output = rows}, {}, depth, columns},
-                   matmul->transpose_b ? WeightOrder::by_columns(depth) : WeightOrder::by_rows(columns),
-                   binding.result_slot(),
-                   binding.slot_of(binding.group().residual)};
+                   matmul->transpose_b ? WeightOrder::by_columns(depth) : WeightOrder::by_rows(columns)};
   step.order.matrices = element_count(batch_of(binding.operand(1)));
-  if (step.order.matrices == 1) {
-    step.shape = step.shape.with_pixels_as_lines();
-  } else {
+  if (step.order.matrices > 1) {
     step.operands_of = broadcast_operands(batch, batch_of(binding.operand(0)), batch_of(binding.operand(1)));
   }
   emit_product(binding, *arithmetic, step);

@@ -78,10 +78,11 @@ bool bind_concat(Binding& binding) {
   int64_t start = 0;
   for (const ir::ValueId part : binding.head().inputs) {
     const Shape shape = binding[part].type.shape();
-    moves.push_back({shape, binding.slot_of(part), strides_of(shape), 0, start * stride});
+    if (!binding.is_in_its_concat(part))
+      moves.push_back({shape, binding.slot_of(part), strides_of(shape), 0, start * stride});
     start += shape[concat->axis];
   }
-  emit_moves(binding, "concat", moves);
+  if (!moves.empty()) emit_moves(binding, "concat", moves);
   return true;
 }
 

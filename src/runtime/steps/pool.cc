@@ -5,7 +5,7 @@
 #include "kernels/byte_reduce.h"
 #include "runtime/steps/binders.h"
 #include "runtime/steps/bytes.h"
-#include "runtime/steps/runs.h"
+#include "runtime/steps/line_step.h"
 
 namespace tercel::runtime {
 namespace {
@@ -98,27 +98,26 @@ bool bind_pool(Binding& binding) {
                                        .input_row_stride = x.input * channels,
                                        .output_pixel_stride = channels,
                                        .output_row_stride = x.output * channels};
-  const int64_t input_bytes = y.input * geometry.input_row_stride * element_size;
-  const int64_t output_bytes = y.output * geometry.output_row_stride * element_size;
-  const int64_t all_rows = shape[0] * y.output;
   // Every input row is read by each window that covers it.
   const auto reads = static_cast<double>(divide_up(std::min(y.taps, y.input), y.stride));
-  const double nanoseconds =
-      reads * nanoseconds_to_move(type.byte_size()) + nanoseconds_to_move(shape[0] * output_bytes);
-
-  binding.emit({.kernel = text(is_max ? "max" : "average", " pool ", y.taps, "x", x.taps, " s", x.stride),
-                .tasks = binding.tasks_for(all_rows, nanoseconds),
-                .scratch_bytes = geometry.scratch_bytes(element_size),
-                .run = [=, rows = spans_of(*pool, y), columns = spans_of(*pool, x), input = binding.operand_slot(0),
-                        output = binding.result_slot()](const Task& task) {
-                  kernels::PoolGeometry with_spans = geometry;
-                  with_spans.rows = rows.data();
-                  with_spans.columns = columns.data();
-                  for_each_group(task.share_of(all_rows), y.output, [&](int64_t image, Interval part) {
-                    kernel(with_spans, task.at(input) + image * input_bytes, task.at(output) + image * output_bytes,
-                           part, task.scratch);
-                  });
-                }});
+  const auto run = [=, rows = spans_of(*pool, y), columns = spans_of(*pool, x)](const Task& task,
+                                                                                const LineKernel::Band& band) {
+    kernels::PoolGeometry with_spans = geometry;
+    with_spans.rows = rows.data();
+    with_spans.columns = columns.data();
+    kernel(with_spans, band.x, band.y, band.lines, task.scratch);
+  };
+  emit_lines(binding, text(is_max ? "max" : "average", " pool ", y.taps, "x", x.taps, " s", x.stride),
+             {.input = binding.operand_slot(0),
+              .output = binding.result_slot(),
+              .images = shape[0],
+              .axis = y,
+              .input_line_bytes = geometry.input_row_stride * element_size,
+              .output_line_bytes = geometry.output_row_stride * element_size,
+              .scratch_bytes = geometry.scratch_bytes(element_size),
+              .nanoseconds = reads * nanoseconds_to_move(type.byte_size()) +
+                             nanoseconds_to_move(binding.result().type.byte_size()),
+              .run = run});
   return true;
 }
 

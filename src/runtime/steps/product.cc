@@ -50,12 +50,19 @@ std::optional<Arithmetic> Arithmetic::of(const Binding& binding, const plan::Gro
 }
 
 void emit_product(Binding& binding, const Arithmetic& arithmetic, const ProductStep& step) {
-  const ConvShape& shape = step.shape;
+  const ConvShape shape = step.operands_of ? step.shape : step.shape.with_pixels_as_lines();
+  const Slot residual = step.temporary_result ? Slot() : binding.residual_slot();
+  const StridedSlot place = step.temporary_result ? StridedSlot{step.temporary_result, shape.output_channels}
+                            : arithmetic.allows_gaps && !residual
+                                ? binding.strided_result()
+                                : StridedSlot{binding.result_slot(), shape.output_channels};
+  const Slot result = place.slot;
   const Band band(shape, arithmetic.staging);
-  const std::shared_ptr<const Product> product =
-      arithmetic.make_product({band.runs(), shape.output_channels, shape.groups, shape.input_channels / shape.groups});
+  const std::shared_ptr<const Product> product = arithmetic.make_product(
+      {band.runs(), shape.output_channels, shape.groups, shape.input_channels / shape.groups, place.pixel_stride});
   const int64_t image_bytes = shape.vertical.input * shape.input_line() * arithmetic.staging.input_size;
-  const int64_t line_bytes = shape.output_line() * static_cast<int64_t>(size_of(binding.result().dtype()));
+  const int64_t line_bytes =
+      shape.horizontal.output * place.pixel_stride * static_cast<int64_t>(size_of(binding.result().dtype()));
   const Tiling tiling(
       binding, {.images = shape.batch,
                 .lines = shape.vertical.output,
@@ -69,19 +76,46 @@ void emit_product(Binding& binding, const Arithmetic& arithmetic, const ProductS
 
   const Slot weights = bind_product_weights(binding, product, step.order);
   const int64_t band_bytes = round_up(band.copy_bytes(tiling.most_lines()), kCacheLine);
-  const auto run = [=, x = binding.operand_slot(0), y = step.result, residual = step.residual,
-                    operands_of = step.operands_of, height = shape.vertical.output,
+  const int64_t scratch_bytes = band_bytes + product->scratch_bytes();
+  const Slot x = binding.operand_slot(0);
+  // `image` and `y` are the addresses of line 0, and `lines_before` counts those of earlier images.
+  const auto multiply = [=](const Task& task, const std::byte* image, const std::byte* packed, std::byte* y,
+                            int64_t lines_before, Interval lines, Interval panels) {
+    product->multiply(
+        {band.rows(image, lines, task.scratch), packed, y + lines.begin * line_bytes,
+         residual ? task.at(residual) + (lines_before + lines.begin) * line_bytes : nullptr, task.scratch + band_bytes},
+        panels);
+  };
+  const auto run = [=, y = result, operands_of = step.operands_of, height = shape.vertical.output,
                     packed_bytes = product->packed_bytes()](const Task& task) {
     tiling.for_each_block(task, [&](int64_t image, Interval lines, Interval panels) {
       const auto [input_image, matrix] = operands_of ? operands_of(image) : std::pair(image, int64_t{0});
-      const int64_t offset = (image * height + lines.begin) * line_bytes;
-      product->multiply({band.rows(task.at(x) + input_image * image_bytes, lines, task.scratch),
-                         task.at(weights) + matrix * packed_bytes, task.at(y) + offset,
-                         residual ? task.at(residual) + offset : nullptr, task.scratch + band_bytes},
-                        panels);
+      multiply(task, task.at(x) + input_image * image_bytes, task.at(weights) + matrix * packed_bytes,
+               task.at(y) + image * height * line_bytes, image * height, lines, panels);
     });
   };
-  binding.emit({step.name, tiling.tasks(), band_bytes + product->scratch_bytes(), run});
+  if (step.operands_of) return binding.emit({step.name, tiling.tasks(), scratch_bytes, run});
+
+  // To a chain, lines are those of the images even where each pixel is one here.
+  const ConvShape& own = step.shape;
+  const int64_t parts = own.horizontal.output / shape.horizontal.output;
+  const auto run_lines = [=, height = own.vertical.output, panels = product->panels()](const Task& task,
+                                                                                       const LineKernel::Band& b) {
+    tiling.for_each_block(Interval{b.lines.begin * parts, b.lines.end * parts}, [&](Interval lines) {
+      multiply(task, b.x, task.at(weights), b.y, b.image * height * parts, lines, {0, panels});
+    });
+  };
+  const LineKernel lines{x,
+                         result,
+                         own.batch,
+                         own.vertical,
+                         own.input_line() * arithmetic.staging.input_size,
+                         line_bytes * parts,
+                         product->packed_bytes(),
+                         scratch_bytes,
+                         product->nanoseconds(shape.output_pixels()),
+                         run_lines};
+  binding.emit({step.name, tiling.tasks(), scratch_bytes, run, true, std::make_shared<LineKernel>(lines)});
 }
 
 }  // namespace tercel::runtime

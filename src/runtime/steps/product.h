@@ -8,6 +8,7 @@
 
 #include "kernels/rows.h"
 #include "runtime/steps/band.h"
+#include "runtime/steps/epilogue.h"
 #include "runtime/steps/weights.h"
 
 namespace tercel::runtime {
@@ -18,6 +19,7 @@ struct ProductShape {
   int64_t columns = 1;
   int64_t groups = 1;
   int64_t group_stride = 0;
+  int64_t result_stride = columns;  // Larger only in an arithmetic that allows gaps.
 };
 
 struct DepthBlock {
@@ -34,7 +36,7 @@ class Product {
   struct Operands {
     kernels::Rows a;
     const std::byte* packed;
-    std::byte* c;               // Dense, with a row for each of `a`.
+    std::byte* c;               // With a row for each of `a`.
     const std::byte* residual;  // Null, or laid out as c.
     std::byte* scratch;
   };
@@ -57,6 +59,7 @@ class Product {
 struct Arithmetic {
   Staging staging;
   std::function<std::shared_ptr<const Product>(const ProductShape&)> make_product;
+  bool allows_gaps = false;
 
   // For the head's operands and this group's epilogue. Nothing if there is no kernel for them.
   static std::optional<Arithmetic> of(const Binding& binding, const plan::Group& group);
@@ -65,6 +68,8 @@ struct Arithmetic {
 // Each of these is one case of Arithmetic::of.
 std::optional<Arithmetic> float_arithmetic(const Binding& binding, const plan::Group& group);
 std::optional<Arithmetic> integer_arithmetic(const Binding& binding, const plan::Group& group);
+// Null unless there are very few columns.
+std::shared_ptr<const Product> narrow_float_product(const ProductShape& shape, const Activation& activation);
 // From one that gives int32 sums of an input whose zero point is 0.
 Arithmetic with_wide_sums(const Arithmetic& narrow);
 
@@ -72,8 +77,7 @@ struct ProductStep {
   std::string name;
   ConvShape shape;
   WeightOrder order;
-  Slot result;
-  Slot residual;
+  Slot temporary_result;  // By default, the result is the group's, with its residual.
   // Which image of the input and which matrix of weights an image of the result takes. By default, its own and the
   // first.
   std::function<std::pair<int64_t, int64_t>(int64_t image)> operands_of;

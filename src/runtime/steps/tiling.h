@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "runtime/binding.h"
+#include "runtime/steps/runs.h"
 
 namespace tercel::runtime {
 
@@ -32,15 +33,21 @@ class Tiling {
   template <class Visit>
   void for_each_block(const Task& task, const Visit& visit) const {
     const Interval panels = even_part(size_.panels, panel_parts_, task.index / line_parts_);
-    const Interval all = even_part(size_.images * size_.lines, line_parts_, task.index % line_parts_);
-    for (int64_t next = all.begin; next < all.end;) {
-      const int64_t image = next / size_.lines;
-      const int64_t first = next % size_.lines;
-      const int64_t left = std::min(size_.lines - first, all.end - next);
+    for_each_group(even_part(size_.images * size_.lines, line_parts_, task.index % line_parts_), size_.lines,
+                   [&](int64_t image, Interval part) {
+                     for_each_block(part, [&](Interval lines) { visit(image, lines, panels); });
+                   });
+  }
+
+  // Calls `visit(lines)` for each block of these lines of one image.
+  template <class Visit>
+  void for_each_block(Interval lines, const Visit& visit) const {
+    while (lines.size() > 0) {
       // A short rest is shared with the block before it.
-      const int64_t lines = left <= block_lines_ ? left : left < 2 * block_lines_ ? left / 2 : block_lines_;
-      visit(image, Interval{first, first + lines}, panels);
-      next += lines;
+      const int64_t left = lines.size();
+      const int64_t count = left <= block_lines_ ? left : left < 2 * block_lines_ ? left / 2 : block_lines_;
+      visit(Interval{lines.begin, lines.begin + count});
+      lines.begin += count;
     }
   }
 

@@ -31,7 +31,11 @@ TEST(Conv, MatchesTheReference) {
     const int64_t groups = t.random.pick({1, 1, 1, 2, 3});
     const int64_t inputs = t.random.between(groups == 1 ? 1 : 2, 20);
     ASSERT_TRUE(
-        t.matches(with_epilogue(t, random_conv(t, groups, inputs, t.random.between(1, 80 / groups), 14)), "conv"));
+        t.matches(with_epilogue(t, random_conv(t, groups, inputs,
+                                               t.random.between(1, t.random.pick({4, 80 / static_cast<int>(groups),
+                                                                                  80 / static_cast<int>(groups)})),
+                                               14)),
+                  "conv"));
   }
 }
 
@@ -40,6 +44,70 @@ TEST(Conv, MatchesTheReferenceWithWeightsBeyondTheCache) {
     Trial t(seed);
     const int64_t inputs = t.random.between(60, 300);
     ASSERT_TRUE(t.matches(with_epilogue(t, random_conv(t, 1, inputs, t.random.between(100, 280), 6)), "conv"));
+  }
+}
+
+TEST(Winograd, MatchesTheReferenceInEveryForm) {
+  struct Form {
+    int64_t taps, least_size, most_size, least_channels;
+    std::string_view name;
+  };
+  for (const Form& form :
+       {Form{3, 12, 30, 32, "3x3 by 4"}, Form{5, 10, 20, 32, "5x5 by 2"}, Form{3, 6, 6, 200, "3x3 by 2"}}) {
+    for (int seed = 0; seed < (form.least_channels > 100 ? 2 : 15); ++seed) {
+      Trial t(seed);
+      const auto size = [&] { return t.random.between(form.least_size, form.most_size); };
+      const auto channels = [&] { return form.least_channels + t.random.between(0, 50); };
+      const auto pads = [&] {
+        return form.least_channels > 100 ? Shape{1, 1} : Shape{t.random.between(1, 3), t.random.between(0, 2)};
+      };
+      const Shape w{channels(), form.taps, form.taps, channels()};
+      // The error is a share of the largest sum, so the clamp must not hide how large they are.
+      Tensor scaled = t.random.tensor(DType::kFloat32, w);
+      for (float& weight : scaled.mutable_values<float>()) weight /= 8;
+      const ValueId x = t.input({form.least_channels > 100 ? 1 : t.random.pick({1, 2}), size(), size(), w[3]});
+      const ValueId y = t.b.add(Conv{{.pads_before = pads(), .pads_after = pads()}},
+                                {x, t.b.constant(scaled), t.random.coin() ? t.constant({w[0]}) : kNoValue});
+      ASSERT_TRUE(t.matches(with_epilogue(t, y), form.name));
+    }
+  }
+}
+
+// Images of some megabytes, which no cache holds.
+TEST(Chain, MatchesTheReference) {
+  for (int seed = 0; seed < 10; ++seed) {
+    Trial t(seed);
+    const auto window = [&] {
+      const int64_t pad = t.random.pick({0, 1, 1, 4});
+      return Window{
+          {t.random.pick({1, 1, 2, 4}), 2}, {t.random.pick({1, 1, 2}), 1}, Padding::kExplicit, {pad, 1}, {pad, 1}};
+    };
+    const int64_t channels = t.random.between(20, 40);
+    ValueId x = t.input({t.random.pick({1, 2}), t.random.between(100, 140), 200, 2});
+    const Shape first{channels, t.random.pick({1, 2}), 1, 2};
+    x = with_epilogue(t, t.b.add(Conv{}, {x, t.constant(first)}));
+    if (t.random.coin()) x = t.b.add(Conv{{.pads_before = {1, 0}}, channels}, {x, t.constant({channels, 3, 1, 1})});
+    x = t.random.coin() ? with_epilogue(t, t.b.add(Conv{window(), channels}, {x, t.constant({channels, 3, 3, 1})}))
+                        : t.b.add(Pool{Pool::Kind::kAverage, {3, 2}, window()}, {x});
+    ASSERT_TRUE(t.matches(with_epilogue(t, t.b.add(Conv{}, {x, t.constant({5, 1, 1, channels})})), " > "));
+  }
+}
+
+TEST(Conv, WritesIntoItsConcatenation) {
+  for (int seed = 0; seed < 40; ++seed) {
+    Trial t(seed);
+    const int64_t channels = t.random.pick({3, 40});
+    const ValueId x = t.input({t.random.pick({1, 2}), t.random.between(1, 14), t.random.between(1, 14), channels});
+    ValueIds parts;
+    for (int i = 0; i < 3; ++i) {
+      const int64_t taps = t.random.pick({1, 3});
+      const ValueId w = t.constant({t.random.between(1, 40), taps, taps, channels});
+      const ValueId y = t.b.add(Conv{{.padding = Padding::kSameUpper}}, {x, w});
+      parts.push_back(t.random.coin() ? y : unary(t.b, UnaryKind::kLeakyRelu, y, 0.5));
+      if (t.random.between(0, 3) == 0) parts.push_back(x);
+      if (t.random.between(0, 7) == 0) parts.push_back(parts.back());
+    }
+    ASSERT_TRUE(t.matches(concat(t.b, parts, 3), "conv"));
   }
 }
 
