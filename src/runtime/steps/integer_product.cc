@@ -31,6 +31,22 @@ struct Span {
   int64_t width_before;
 };
 
+// Moves consecutive bytes, less an `offset` of 0 or 128, to the lanes below `lane`. Returns their sum.
+int64_t pack_quads(const std::byte* weights, int64_t quads, int32_t offset, int32_t* lane, int64_t width) {
+  constexpr uint32_t kTopBits = 0x80808080;
+  constexpr uint32_t kEvenBytes = 0x00FF00FF;
+  int64_t sum = 0;
+  for (int64_t i = 0; i < quads; ++i) {
+    uint32_t bits = 0;
+    std::memcpy(&bits, weights + 4 * i, sizeof(bits));
+    if (offset != 0) bits ^= kTopBits;
+    lane[(i + 1) * width] = static_cast<int32_t>(bits);
+    const uint32_t pairs = ((bits ^ kTopBits) & kEvenBytes) + ((bits ^ kTopBits) >> 8 & kEvenBytes);
+    sum += (pairs & 0xFFFF) + (pairs >> 16);
+  }
+  return sum + 4 * quads * (offset - 128);
+}
+
 class IntegerProduct final : public Product {
  public:
   IntegerProduct(const ProductShape& shape, IntegerSettings settings)
@@ -137,7 +153,14 @@ class IntegerProduct final : public Product {
     const int32_t offset = stored_offset(channel);
     int64_t sum = 0;
     for (const kernels::Run& run : shape_.runs) {
-      for (int64_t k = 0; k < run.length; k += kPerLane) {
+      int64_t k = 0;
+      if (kPerLane == 4 && stride == 1) {
+        k = run.length / 4 * 4;
+        sum += pack_quads(weight, k / 4, offset, lane, width);
+        weight += k;
+        lane += k / 4 * width;
+      }
+      for (; k < run.length; k += kPerLane) {
         uint32_t bits = 0;
         for (int64_t i = 0; i < kPerLane && k + i < run.length; ++i, weight += stride) {
           const int32_t value = weight_value(*weight, type);
