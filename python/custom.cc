@@ -24,7 +24,7 @@ template <class T>
 nb::object to_python(const std::vector<T>& values) {
   nb::list list;
   for (const T& value : values) list.append(to_python(value));
-  return std::move(list);
+  return {std::move(list)};
 }
 
 Tensor to_result(nb::handle value) {

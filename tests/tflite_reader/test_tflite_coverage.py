@@ -1,4 +1,4 @@
-"""Holds the tests in this folder against TFLite's schema, for all operators but the recurrent ones."""
+"""Holds the tests in this folder against TFLite's schema."""
 
 import ast
 import re
@@ -12,12 +12,7 @@ from support.tflite_models import PER_AXIS, options_kind, schema, single, table
 LEFT_OUT = re.compile(
     "STABLEHLO_(?!COMPOSITE).*|HASHTABLE.*|PLACEHOLDER.*|CUSTOM|DELEGATE|CALL|SKIP_GRAM|LSH_PROJECTION|CONCAT_EMBEDDINGS"
 )
-RECURRENT = re.compile(".*(LSTM|RNN|SVDF)")
-OPERATORS = [
-    name
-    for name in vars(schema.BuiltinOperator)
-    if name.isupper() and not (LEFT_OUT.fullmatch(name) or RECURRENT.fullmatch(name))
-]
+OPERATORS = [name for name in vars(schema.BuiltinOperator) if name.isupper() and not LEFT_OUT.fullmatch(name)]
 SOURCES = [path.read_text() for path in Path(__file__).parents[1].glob("*/*tflite_*.py")]
 SHORT_NAMES = {"activation": ["fused_activation_function"]} | PER_AXIS
 
