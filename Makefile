@@ -49,9 +49,9 @@ lint: lint-tools $(VENV)/tests.installed
 	$(BIN)/python -m ruff format --check
 	$(BIN)/python -m ruff check
 	$(BIN)/python -m mypy
-	$(call configure,test) $(WITH_PYTHON)
-	cmake --build build --target tercel_tflite_schema
-	run-$(CLANG_TIDY) -p build -quiet -hide-progress '$(FILES).*\.cc$$'
+	$(call configure,lint) $(WITH_PYTHON)
+	cmake --build build/lint --target tercel_tflite_schema
+	run-$(CLANG_TIDY) -p build/lint -quiet -hide-progress '$(FILES).*\.cc$$'
 
 format: lint-tools $(VENV)/tests.installed
 	@echo "$(CLANG_FORMAT) -i" && $(CLANG_FORMAT) -i $(CXX_FILES)

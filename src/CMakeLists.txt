@@ -1,6 +1,6 @@
 tercel_layer(base SOURCES buffer.cc bytes.cc dtype.cc mapping.cc fixed_point.cc rescale.cc shape.cc strided.cc tensor.cc text.cc)
 
-tercel_layer(ir USES base SOURCES
+tercel_layer(ir USES base PRECOMPILE base/check.h ir/graph.h SOURCES
   ops/detection.cc
   ops/determinant.cc ops/random.cc
   ops/recurrent.cc
@@ -12,12 +12,12 @@ tercel_layer(ir USES base SOURCES
   ops/fixed_reduce.cc ops/fixed_softmax.cc ops/integer_bilinear.cc
   ops/resize.cc ops/shape.cc ops/unary.cc ops/window.cc)
 
-tercel_layer(passes USES ir SOURCES
+tercel_layer(passes USES ir PRECOMPILE passes/rewriter.h SOURCES
   activations.cc axis_order.cc fold_affine.cc fold_padding.cc gelu.cc layer_norm.cc keep_integers.cc optimize.cc reordered.cc rewriter.cc
   open_batch.cc
   simplify.cc sink_transposes.cc subgraphs.cc tables.cc wanted_orders.cc)
 
-tercel_layer(formats USES ir SOURCES formats.cc operator_names.cc recurrence.cc refusals.cc)
+tercel_layer(formats USES ir PRECOMPILE base/check.h formats/formats.h ir/compose.h SOURCES formats.cc operator_names.cc recurrence.cc refusals.cc)
 add_subdirectory(formats/onnx)
 add_subdirectory(formats/tflite)
 

@@ -1,4 +1,4 @@
-tercel_layer(runtime USES kernels passes plan SOURCES
+tercel_layer(runtime USES kernels passes plan PRECOMPILE base/check.h runtime/binding.h SOURCES
   binding.cc chains.cc cpus.cc executor.cc memory_map.cc program.cc weight_cache.cc workers.cc
   steps/binary.cc
   steps/binders.cc
