@@ -228,7 +228,6 @@ def test_unsupported_operators_are_listed_together_before_other_errors():
         ("Constant", [], {"value_string": "text"}, "the attribute 'value_string'"),
         ("PRelu", [IMAGE, floats(1, 2)], {"opset": 6}, "its meaning of opset 6"),
         ("Resize", [IMAGE, None, floats(1, 1, 2, 2)], {"mode": "lanczos"}, "mode 'lanczos'"),
-        ("Squeeze", [IMAGE], {"open_shapes": True}, "open dimensions and no axes"),
     ],
 )
 def test_unsupported_uses(op_type, operands, options, reason):

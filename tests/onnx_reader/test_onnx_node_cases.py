@@ -51,9 +51,6 @@ NEAR_MISSES = [
     "test_dft_inverse_opset19",
 ]
 
-# These squeeze every axis of size 1 out of a tensor whose first size depends on data, which leaves its rank open.
-REFUSED_IN_SCOPE = {"test_affine_grid_2d_expanded", "test_affine_grid_2d_align_corners_expanded"}
-
 
 def generate_cases():
     with warnings.catch_warnings():
@@ -149,12 +146,8 @@ def assert_all(cases, expected):
     assert not others, "\n".join(others)
 
 
-def is_answered(case):
-    return is_in_scope(case.model) and case.name not in REFUSED_IN_SCOPE
-
-
 def test_cases_in_scope_pass(cases):
-    chosen = [case for case in cases if is_answered(case) and not is_random(case) and case.name not in NEAR_MISSES]
+    chosen = [case for case in cases if is_in_scope(case.model) and not is_random(case) and case.name not in NEAR_MISSES]
     assert_all([as_held(case) for case in chosen], "passed")
 
 
@@ -165,14 +158,14 @@ def test_near_misses(cases, name):
 
 
 def test_random_cases_give_the_expected_types(cases):
-    for case in filter(is_random, filter(is_answered, cases)):
+    for case in (case for case in cases if is_random(case) and is_in_scope(case.model)):
         inputs, outputs = case.data_sets[0]
         results = onnx_backend.run_model(case.model, inputs)
         assert [(x.dtype, x.shape) for x in results] == [(x.dtype, x.shape) for x in outputs]
 
 
 def test_other_cases_are_refused(cases):
-    assert_all([case for case in cases if not is_answered(case)], "refused")
+    assert_all([case for case in cases if not is_in_scope(case.model)], "refused")
 
 
 def test_the_rest_of_the_interface():

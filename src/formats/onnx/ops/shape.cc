@@ -64,12 +64,17 @@ ValueId lower_squeeze(Context& c) {
   const ValueId x = c.input(0);
   const ValueId list = c.optional_list("axes", 1, 13);
   if (list != kNoValue && !c.b[list].elements().empty()) return drop_axes(c.b, x, list);
-  if (!c.b[x].type.is_static()) unsupported("open dimensions and no axes");
+  // The rank must be known now, so an open axis is taken to stay.
   Integers axes;
+  Integers open_axes;
   for (int axis = 0; axis < c.b[x].rank(); ++axis) {
     if (c.b[x].dims()[axis].is(1)) axes.push_back(axis);
+    if (!c.b[x].dims()[axis].is_number()) open_axes.push_back(axis);
   }
-  return squeeze(c.b, x, axes);
+  if (open_axes.empty()) return squeeze(c.b, x, axes);
+  const ValueId is_one = binary_scalar(c.b, BinaryKind::kEqual, pick(c.b, c.b.add(ShapeOf{}, {x}), open_axes), 1);
+  const Expect stays{"without a list of axes, an open dimension of size 1 is not supported"};
+  return squeeze(c.b, c.b.add(stays, {x, unary(c.b, UnaryKind::kNot, is_one)}), axes);
 }
 
 ValueId lower_unsqueeze(Context& c) {
