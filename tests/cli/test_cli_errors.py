@@ -67,8 +67,8 @@ def test_a_truncated_model(cli, save_model, length):
 def test_unsupported_operators_are_listed_together(cli, save_model):
     done = cli.call("run", save_model(UNSUPPORTED))
     assert (done.returncode, done.stdout) == (1, "")
-    assert "Det" in done.stderr
-    assert "Bernoulli" in done.stderr
+    assert "StringNormalizer" in done.stderr
+    assert "TfIdfVectorizer" in done.stderr
 
 
 def test_the_format_is_told_by_content(cli):

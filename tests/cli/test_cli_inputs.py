@@ -113,7 +113,7 @@ CORRUPT_ARRAYS = {
     "cut data": (npy_bytes(A)[:-1], "expected 24 bytes of float32[2,3], got 23"),
     "trailing data": (npy_bytes(A) + b"xy", "2 unexpected bytes"),
     "version": (b"\x93NUMPY\4" + npy_bytes(A)[7:], "version 1, 2 or 3, got 4"),
-    "complex": (npy_bytes(A.astype(np.complex64)), "'<c8'"),
+    "complex": (npy_bytes(A.astype(np.complex128)), "'<c16'"),
     "objects": (npy_bytes(A.astype(object)), "'|O'"),
     "records": (npy_bytes(np.zeros(2, "f4,i4")), "records"),
     "no shape": (with_header("{'descr': '<f4', 'fortran_order': False}"), "lacks"),

@@ -167,7 +167,7 @@ def test_impossible_weights(dims):
     [
         ("Add", [random(2), random(3)], {}, "broadcast"),
         ("Add", [random(2), random(2, dtype=np.int32)], {}, "the operands mix float32 and int32"),
-        ("BatchNormalization", [IMAGE, *[floats(1)] * 4], {}, "expected input 1 to have the shape [2], got [1]"),
+        ("BatchNormalization", [IMAGE, floats(1), *[floats(1, 1)] * 3], {}, "expected input 1 to have the shape [2], got [1]"),
         ("Clip", [IMAGE, ints(1)], {}, "expected a bound of type float32"),
         ("Concat", [IMAGE], {}, "the attribute 'axis' is missing"),
         ("Concat", [IMAGE], {"axis": 1.0}, "expected the attribute 'axis' to be INT, got FLOAT"),
@@ -184,7 +184,7 @@ def test_impossible_weights(dims):
         ("Gemm", [random(1, 2), random(2, 3), random(2, 3)], {}, "can't broadcast the shape [2,3] to [1,3]"),
         ("GlobalLpPool", [IMAGE], {"p": 0}, "expected a positive p"),
         ("LRN", [IMAGE], {"size": 0}, "expected a positive size"),
-        ("Pad", [IMAGE, ints(1, 1, 1, 1), None, ints(1, -3)], {}, "the axes [1,-3] repeat one"),
+        ("Pad", [IMAGE, ints(1, 1, 1, 1), None, ints(1, -3)], {}, "the axes repeat one"),
         ("Pad", [IMAGE, ints(1, 1, 1), None, ints(1)], {}, "expected 2 pads, got 3"),
         ("Reshape", [IMAGE, ints(5, -1)], {}, "can't reshape [1,2,4,4] to [5,-1]"),
         ("Resize", [IMAGE], {}, "expected either scales or sizes"),

@@ -52,7 +52,7 @@ def test_a_broken_model(source):
 
 
 def test_an_error_keeps_its_kind_between_processes():
-    with pytest.raises(tercel.Error, match="Det") as raised:
+    with pytest.raises(tercel.Error, match="StringNormalizer") as raised:
         tercel.load(UNSUPPORTED)
     copy = pickle.loads(pickle.dumps(raised.value))
     assert (type(copy), copy.kind, str(copy)) == (tercel.Error, "unsupported", str(raised.value))

@@ -52,8 +52,8 @@ THREE_OUTPUTS = from_text("""
 
 UNSUPPORTED = from_text("""
     g (float[2, 2] x) => (float y, float[2, 2] z) {
-        y = Det(x)
-        z = Bernoulli(x)
+        y = StringNormalizer(x)
+        z = TfIdfVectorizer(x)
     }""")
 
 

@@ -15,7 +15,8 @@ bool is_narrow(const Value& value) { return is_float(value.dtype()) && size_of(v
 
 // The element type is part of what these mean. A node with a subgraph must keep to the types that it declares.
 bool needs_rounded_inputs(const proto::Node& node) {
-  constexpr std::array kOperators = {"BitCast", "Cast", "CastLike", "DequantizeLinear", "IsInf", "QuantizeLinear"};
+  constexpr std::array kOperators = {"BitCast", "Cast",           "CastLike",         "DequantizeLinear",
+                                     "IsInf",   "QuantizeLinear", "RandomUniformLike"};
   return std::ranges::count(kOperators, node.op_type) > 0 ||
          std::ranges::any_of(node.attributes, [](const proto::Attribute& given) { return given.graph != nullptr; });
 }

@@ -65,7 +65,7 @@ ir::ValueIds read_results(const proto::Graph& graph, GraphReader& reader, Scope&
     ir::ValueIds results = reader.read(graph, scope, just_return);
     if (reader.refusals.empty()) return results;
   } catch (const RanksDiffer&) {
-    reader.refusals.push_back({nullptr, "If with branches that give an output of the model different ranks"});
+    reader.refusals.emplace_back().what = "If with branches that give an output of the model different ranks";
   } catch (const ResultsLost&) {  // NOLINT(bugprone-empty-catch): the refusals say why.
   } catch (const Error&) {
     // Mending anything else is of no use while operators are missing.

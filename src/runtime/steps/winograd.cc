@@ -163,20 +163,23 @@ class Winograd {
   std::vector<Panel> panels_;
 };
 
-// The cheapest form, if that is clearly cheaper than the plain way: it is less exact and its weights are larger.
+// The cheapest form, if that is clearly cheaper than the plain way: it is less exact and its weights are larger. It is
+// judged on one image, so that every batch gives the same results from the same packed weights.
 std::optional<Winograd> choose_form(const ConvShape& shape) {
   constexpr double kWorthwhile = 0.85;
   const auto is_plain = [](const ir::WindowAxis& axis) { return axis.stride == 1 && axis.dilation == 1; };
   if (shape.output_channels <= kernels::kMaxDotColumns) return std::nullopt;  // Those have a better kernel.
   if (shape.groups != 1 || !is_plain(shape.vertical) || !is_plain(shape.horizontal)) return std::nullopt;
+  ConvShape one_image = shape;
+  one_image.batch = 1;
   std::optional<Winograd> best;
-  double least = kWorthwhile * direct_cost(shape).total();
+  double least = kWorthwhile * direct_cost(one_image).total();
   for (const kernels::WinogradKernels& form : kernels::winograd_kernels()) {
     if (form.taps != shape.vertical.taps || form.taps != shape.horizontal.taps) continue;
-    const Winograd candidate(shape, form);
-    if (candidate.cost().total() >= least) continue;
-    least = candidate.cost().total();
-    best = candidate;
+    const double cost = Winograd(one_image, form).cost().total();
+    if (cost >= least) continue;
+    least = cost;
+    best.emplace(shape, form);
   }
   return best;
 }

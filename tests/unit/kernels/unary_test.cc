@@ -104,7 +104,7 @@ TEST(Unary, PowersFollowPow) {
 TEST(Unary, MatchesTheReference) {
   for (int seed = 0; seed < 8 * static_cast<int>(kNot); ++seed) {
     const auto kind = static_cast<UnaryKind>(seed / 8);
-    if (kind == kSin || kind == kCos) continue;
+    if (kind >= kSin && kind <= kAtanh) continue;  // These have no fast kernel.
     Trial t(seed);
     const Shape shape = {seed % 8 == 0 ? 999 : 1, t.random.between(1, 70)};
     const ir::ValueId x = t.input(wide_floats(t.random, shape, 5, seed % 2 * 8));

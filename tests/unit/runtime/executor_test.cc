@@ -14,7 +14,7 @@ Graph open_convolution(Random& random) {
   Builder b;
   const ValueId x = b.input("x", {DType::kFloat32, {Dim::symbol("n"), Dim::unknown(), Dim::unknown(), 8}});
   const ValueId weights = cast(b, b.constant(random.tensor(DType::kFloat16, {8, 3, 3, 8})), DType::kFloat32);
-  const ValueId y = b.add(Conv{{.padding = Padding::kSameUpper}}, {x, weights});
+  const ValueId y = b.add(Conv{{.dilations = {2, 1}, .padding = Padding::kSameUpper}}, {x, weights});
   b.output("y", binary(b, BinaryKind::kMul, y, b.constant(random.tensor(DType::kFloat32, {8}))));
   return std::move(b).finish();
 }
@@ -31,6 +31,20 @@ TEST(Executor, PacksOnceForAllShapesAndSessions) {
     ASSERT_TRUE(first.agrees({x}));
     ASSERT_TRUE(second.agrees({x}));
   }
+  EXPECT_EQ(model.weights.packings(), 1);
+}
+
+// Winograd's forms pay from some number of pixels on, and each has weights of its own.
+TEST(Executor, PacksOnceForAllBatches) {
+  Random random(7);
+  Builder b;
+  const ValueId x = b.input("x", {DType::kFloat32, {Dim::symbol("n"), 4, 4, 64}});
+  const ValueId weights = b.constant(random.tensor(DType::kFloat32, {64, 3, 3, 64}));
+  b.output("y", b.add(Conv{{.padding = Padding::kSameUpper}}, {x, weights}));
+  Prepared model{b.graph()};
+  Runner runner(model, 1);
+  for (const int64_t batch : {1, 2, 30})
+    EXPECT_TRUE(runner.agrees({random.tensor(DType::kFloat32, {batch, 4, 4, 64})}));
   EXPECT_EQ(model.weights.packings(), 1);
 }
 
