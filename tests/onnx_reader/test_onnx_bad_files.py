@@ -167,7 +167,12 @@ def test_impossible_weights(dims):
     [
         ("Add", [random(2), random(3)], {}, "broadcast"),
         ("Add", [random(2), random(2, dtype=np.int32)], {}, "the operands mix float32 and int32"),
-        ("BatchNormalization", [IMAGE, floats(1), *[floats(1, 1)] * 3], {}, "expected input 1 to have the shape [2], got [1]"),
+        (
+            "BatchNormalization",
+            [IMAGE, floats(1), *[floats(1, 1)] * 3],
+            {},
+            "expected input 1 to have the shape [2], got [1]",
+        ),
         ("Clip", [IMAGE, ints(1)], {}, "expected a bound of type float32"),
         ("Concat", [IMAGE], {}, "the attribute 'axis' is missing"),
         ("Concat", [IMAGE], {"axis": 1.0}, "expected the attribute 'axis' to be INT, got FLOAT"),

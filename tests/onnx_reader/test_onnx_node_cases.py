@@ -147,7 +147,9 @@ def assert_all(cases, expected):
 
 
 def test_cases_in_scope_pass(cases):
-    chosen = [case for case in cases if is_in_scope(case.model) and not is_random(case) and case.name not in NEAR_MISSES]
+    chosen = [
+        case for case in cases if is_in_scope(case.model) and not is_random(case) and case.name not in NEAR_MISSES
+    ]
     assert_all([as_held(case) for case in chosen], "passed")
 
 
