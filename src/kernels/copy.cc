@@ -9,8 +9,8 @@ HWY_BEFORE_NAMESPACE();
 namespace tercel::kernels::HWY_NAMESPACE {
 namespace {
 
-void copy(const Rows& given, const std::byte* source, std::byte* target) {
-  const Rows rows = given;  // A store of bytes could change the original.
+void copy(const ByteRows& given, const std::byte* source, std::byte* target) {
+  const ByteRows rows = given;  // A store of bytes could change the original.
   with_copier(rows.bytes, [&](const auto& copy_run) TERCEL_LAMBDA {
     for (int64_t row = 0; row < rows.count; ++row) {
       copy_run(source + row * rows.source_stride, target + row * rows.target_stride);
@@ -18,8 +18,8 @@ void copy(const Rows& given, const std::byte* source, std::byte* target) {
   });
 }
 
-void gather(const Rows& given, const int64_t* offsets, int64_t picks, const std::byte* source, std::byte* target) {
-  const Rows rows = given;
+void gather(const ByteRows& given, const int64_t* offsets, int64_t picks, const std::byte* source, std::byte* target) {
+  const ByteRows rows = given;
   with_copier(rows.bytes, [&](const auto& copy_run) TERCEL_LAMBDA {
     for (int64_t row = 0; row < rows.count; ++row, source += rows.source_stride, target += rows.target_stride) {
       for (int64_t pick = 0; pick < picks; ++pick) copy_run(source + offsets[pick], target + pick * rows.bytes);
@@ -28,8 +28,8 @@ void gather(const Rows& given, const int64_t* offsets, int64_t picks, const std:
 }
 
 template <class T>
-void fill(const Rows& given, const std::byte* source, std::byte* target) {
-  const Rows rows = given;
+void fill(const ByteRows& given, const std::byte* source, std::byte* target) {
+  const ByteRows rows = given;
   with_cover(rows.bytes, [&](const auto& cover) TERCEL_LAMBDA {
     for (int64_t row = 0; row < rows.count; ++row) {
       T value;
