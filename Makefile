@@ -4,6 +4,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BENCH_VENV ?= build/bench-venv
 MODELS ?= $(wildcard ../shared/models)
+CASES ?= mlperf-tiny mnist-cntk face-short-range tflite-int8 mobilenet-v2
 CLANG_FORMAT ?= clang-format
 # Older versions also search the system headers, which takes five times as long.
 CLANG_TIDY ?= clang-tidy-22
@@ -14,13 +15,18 @@ BUILD_PACKAGES := g++ cmake ninja-build libhwy-dev libflatbuffers-dev flatbuffer
 PYTHON_PACKAGES := python3-dev python3-venv
 TEST_PACKAGES := libgtest-dev libgmock-dev
 LINT_PACKAGES := clang-format clang-tidy-22
+CROSS_PACKAGES := g++-aarch64-linux-gnu qemu-user
+# These are unpacked into the build folder instead, so the list has to name what they depend on too.
+ARM64_LIBRARIES := libhwy-dev libhwy1 libfmt-dev libfmt9 libgtest-dev libgmock-dev libjpeg62-turbo-dev libjpeg62-turbo \
+                   libpng-dev libpng16-16 libzip-dev libzip4 zlib1g-dev zlib1g libbz2-1.0 libssl3
 
 BIN = $(abspath $(VENV))/bin
 CXX_FILES = $(shell find include src cli python examples tests -name '*.cc' -o -name '*.h')
 configure = cmake --preset $(1) --log-level=WARNING $(CMAKE_FLAGS)
 WITH_PYTHON = -DPython_EXECUTABLE=$(BIN)/python
 
-.PHONY: all demo test test-sanitize lint format operators bench clean build-tools python-tools test-tools lint-tools
+.PHONY: all demo test test-sanitize test-arm64 lint format operators bench clean
+.PHONY: build-tools python-tools test-tools arm64-tools lint-tools
 .NOTPARALLEL:
 
 all: python-tools $(VENV)/python.installed
@@ -43,6 +49,14 @@ test-sanitize: test-tools $(VENV)/tests.installed
 	cmake --build build/sanitize
 	ctest --test-dir build/sanitize --output-on-failure --parallel 2
 	$(BIN)/python -m pytest --quiet --numprocesses=auto --build-dir=build/sanitize tests/cli
+
+test-arm64: arm64-tools $(VENV)/python.installed
+	$(call configure,arm64)
+	cmake --build build/arm64
+	ctest --test-dir build/arm64 --output-on-failure --parallel 2
+ifneq ($(wildcard ../shared/check-models),)
+	$(BIN)/python ../shared/check-models build/arm64/tercel-emulated $(CASES)
+endif
 
 lint: lint-tools $(VENV)/tests.installed
 	@echo "$(CLANG_FORMAT) --dry-run" && $(CLANG_FORMAT) --dry-run --Werror $(CXX_FILES)
@@ -73,6 +87,9 @@ python-tools:
 	@scripts/install-packages $(BUILD_PACKAGES) $(PYTHON_PACKAGES)
 test-tools:
 	@scripts/install-packages $(BUILD_PACKAGES) $(PYTHON_PACKAGES) $(TEST_PACKAGES)
+arm64-tools:
+	@scripts/install-packages $(BUILD_PACKAGES) $(PYTHON_PACKAGES) $(CROSS_PACKAGES)
+	@scripts/unpack-arm64-packages build/arm64/libraries $(ARM64_LIBRARIES)
 lint-tools:
 	@scripts/install-packages $(BUILD_PACKAGES) $(PYTHON_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES)
 

@@ -6,3 +6,11 @@ set_target_properties(tercel_cli PROPERTIES OUTPUT_NAME tercel RUNTIME_OUTPUT_DI
 
 # Parsing arguments takes no time, but optimising the parser would be the longest step of the build.
 set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)
+
+# For scripts that take the command as one path.
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "' '" emulator)
+  file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/tercel-emulated
+       CONTENT "#!/bin/sh\nexec '${emulator}' '$<TARGET_FILE:tercel_cli>' \"$@\"\n"
+       FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+endif()

@@ -13,8 +13,8 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 reports an impossible overlap in `"literal" + std::string` (its bug 105329), and impossible frees
-  # in inlined vectors.
-  add_compile_options(-Wno-restrict -Wno-free-nonheap-object)
+  # in inlined vectors. On Arm it notes each call that GCC 9 would have compiled differently.
+  add_compile_options(-Wno-restrict -Wno-free-nonheap-object -Wno-psabi)
 endif()
 if(TERCEL_WERROR)
   add_compile_options(-Werror)

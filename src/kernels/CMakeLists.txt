@@ -39,5 +39,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_compile_options(tercel_kernels PRIVATE -msse4.2)
   set(TERCEL_SIMD_TARGETS sse4 avx2 avx512 avx512vnni CACHE INTERNAL "")
 else()
+  # Highway 1.0.3 marks its NEON functions +crypto, and GCC inlines them only into code that has it too. No kernel uses
+  # those instructions, so CPUs without them are fine.
+  target_compile_options(tercel_kernels PRIVATE -march=armv8-a+crypto)
   set(TERCEL_SIMD_TARGETS neon CACHE INTERNAL "")
 endif()
