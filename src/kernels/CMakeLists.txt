@@ -42,5 +42,5 @@ else()
   # Highway 1.0.3 marks its NEON functions +crypto, and GCC inlines them only into code that has it too. No kernel uses
   # those instructions, so CPUs without them are fine.
   target_compile_options(tercel_kernels PRIVATE -march=armv8-a+crypto)
-  set(TERCEL_SIMD_TARGETS neon CACHE INTERNAL "")
+  set(TERCEL_SIMD_TARGETS neon neondot CACHE INTERNAL "")
 endif()

@@ -69,6 +69,16 @@ struct VnniQuadDot {
     return sums;
   }
 };
+#elif HWY_TARGET == HWY_NEON
+// Four int8 by four int8. It needs Target::kNeonDot.
+struct NeonQuadDot {
+  using Element = int8_t;
+
+  static HWY_INLINE Int32s add(Int32s sums, Int32s a, Int32s b) {
+    asm(".arch armv8.2-a+crypto+dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sums.raw) : "w"(a.raw), "w"(b.raw));
+    return sums;
+  }
+};
 #endif
 
 // The upper halves of the products for the even and for the odd lanes, back in those lanes.

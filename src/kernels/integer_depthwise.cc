@@ -92,6 +92,8 @@ IntegerDepthwiseKernel choose(Factors factors, Scaling scaling) {
     if (active_target() == Target::kAvx512Vnni) {
       return factors == Factors::kQuads ? convolve<VnniQuadDot, Scaler> : convolve<VnniPairDot, Scaler>;
     }
+#elif HWY_TARGET == HWY_NEON
+    if (factors == Factors::kQuads && active_target() == Target::kNeonDot) return convolve<NeonQuadDot, Scaler>;
 #endif
     return factors == Factors::kPairs ? convolve<PairDot, Scaler> : nullptr;
   });

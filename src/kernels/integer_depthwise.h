@@ -12,7 +12,7 @@ namespace tercel::kernels {
 // a fixed offset from its result. So any number of channels fills the vectors, but the input must have been laid out
 // for it: with its padding, with a stride's phases apart, and with a vector to spare at the end.
 struct IntegerDepthwise {
-  const uint8_t* x;
+  const uint8_t* x;  // uint8 for pairs, kQuadInput for quads.
   int64_t x_line_stride;
   std::span<const int64_t> taps;  // In whole pairs or quads.
   int64_t lines;

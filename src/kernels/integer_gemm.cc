@@ -114,6 +114,21 @@ void multiply_panel(const Block<typename Dot::Element>& block, int64_t rows) {
   return static_cast<uint32_t>(hn::GetLane(hn::SumOfLanes(d, sums)));
 }
 
+#if HWY_TARGET == HWY_NEON
+HWY_INLINE uint32_t row_sum(const int8_t* row, std::span<const Run> runs) {
+  const hn::ScalableTag<int8_t> d;
+  constexpr int64_t kBytes = hn::MaxLanes(d);
+  Int32s sums = hn::Zero(kInt32s);
+  for (const Run& run : runs) {
+    for (int64_t k = 0; k < run.length; k += kBytes) {
+      const auto bytes = load_first(d, row + run.offset + k, std::min(run.length - k, kBytes));
+      sums = NeonQuadDot::add(sums, hn::BitCast(kInt32s, bytes), splat(0x01010101));
+    }
+  }
+  return hn::GetLane(hn::SumOfLanes(kInt32s, sums));
+}
+#endif
+
 template <class Dot>
 void multiply(const IntegerGemm& gemm) {
   using Element = typename Dot::Element;
@@ -145,6 +160,8 @@ IntegerGemmKernel choose(Factors factors) {
   constexpr int64_t kWidth = kMaxVectors * kLanes;
 #if HWY_TARGET == HWY_AVX3
   if (factors == Factors::kQuads && active_target() == Target::kAvx512Vnni) return {kWidth, multiply<VnniQuadDot>};
+#elif HWY_TARGET == HWY_NEON
+  if (factors == Factors::kQuads && active_target() == Target::kNeonDot) return {kWidth, multiply<NeonQuadDot>};
 #endif
   return {kWidth, factors == Factors::kPairs ? multiply<PairDot> : nullptr};
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "base/dtype.h"
 #include "kernels/rows.h"
 
 namespace tercel::kernels {
@@ -10,8 +11,14 @@ namespace tercel::kernels {
 // What one int32 lane multiplies at a time.
 enum class Factors : uint8_t {
   kPairs,  // Two int16 by two int16.
-  kQuads,  // Four uint8 by four int8.
+  kQuads,  // Four kQuadInput by four int8.
 };
+
+#if defined(__x86_64__)
+constexpr DType kQuadInput = DType::kUInt8;
+#else
+constexpr DType kQuadInput = DType::kInt8;
+#endif
 
 // sums = a * panels + row_sum_factor * (the sum of each row of a)
 struct IntegerGemm {

@@ -35,7 +35,7 @@ void gather_rows(const uint8_t* source, int64_t stride, uint8_t* target, int64_t
   });
 }
 
-void int8_to_uint8(const void* source, void* target, int64_t count) {
+void flip_sign(const void* source, void* target, int64_t count) {
   gather_rows(static_cast<const uint8_t*>(source), count, static_cast<uint8_t*>(target), 1, count, 0x80);
 }
 
@@ -49,7 +49,7 @@ void widen(const void* source, void* target, int64_t count) {
   });
 }
 
-constexpr StagingKernels kStagingKernels{int8_to_uint8, widen<int8_t>, widen<uint8_t>, gather_rows};
+constexpr StagingKernels kStagingKernels{flip_sign, widen<int8_t>, widen<uint8_t>, gather_rows};
 
 }  // namespace
 }  // namespace tercel::kernels::HWY_NAMESPACE

@@ -8,7 +8,7 @@ namespace tercel::kernels {
 struct StagingKernels {
   using Convert = void (*)(const void* source, void* target, int64_t count);
 
-  Convert int8_to_uint8;  // Adds 128.
+  Convert flip_sign;  // int8 to uint8 by adding 128, or the reverse.
   Convert int8_to_int16;
   Convert uint8_to_int16;
   // Puts rows of `length` bytes that are `stride` apart one after the other, each byte xor `flip`.

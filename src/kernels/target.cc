@@ -1,5 +1,6 @@
 #include "kernels/target.h"
 
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,8 +18,8 @@ struct Description {
   int64_t float_lanes;
 };
 
-constexpr std::array<Description, 5> kTargets{
-    {{"sse4", 4}, {"avx2", 8}, {"avx512", 16}, {"avx512vnni", 16}, {"neon", 4}}};
+constexpr std::array<Description, 6> kTargets{
+    {{"sse4", 4}, {"avx2", 8}, {"avx512", 16}, {"avx512vnni", 16}, {"neon", 4}, {"neondot", 4}}};
 
 // From least to best. Highway can tell too, but its library spends milliseconds on a timer when it is loaded.
 std::vector<Target> usable_targets() {
@@ -33,6 +34,7 @@ std::vector<Target> usable_targets() {
   if (__builtin_cpu_supports("avx512vnni")) targets.push_back(Target::kAvx512Vnni);
   return targets;
 #else
+  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) return {Target::kNeon, Target::kNeonDot};
   return {Target::kNeon};
 #endif
 }

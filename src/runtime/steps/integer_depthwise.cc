@@ -17,22 +17,22 @@ namespace {
 
 using kernels::Factors;
 
-// Lines of the input as the kernel wants them: in uint8, padded, and with the pixels of each phase of the stride
+// Lines of the input as the kernel wants them: as `wanted`, padded, and with the pixels of each phase of the stride
 // together, so that the inputs for one tap of a line of results are consecutive.
 class PhasedLines {
  public:
-  PhasedLines(const ConvShape& shape, DType dtype, int32_t zero)
+  PhasedLines(const ConvShape& shape, DType dtype, int32_t zero, DType wanted)
       : vertical_(shape.vertical),
         horizontal_(shape.horizontal),
         channels_(shape.output_channels),
-        flip_(static_cast<uint8_t>(-range_of(dtype).low)),
-        padding_(static_cast<uint8_t>(zero + flip_)),
+        flip_(dtype == wanted ? 0 : 0x80),
+        padding_(static_cast<int16_t>(zero - range_of(dtype).low + range_of(wanted).low)),
         pixels_(divide_up(covered(horizontal_), horizontal_.stride)),
         line_bytes_(round_up(element_count({phases(), pixels_, channels_}), kCacheLine)) {
     element_count({covered(vertical_), line_bytes_});  // Throws if the padding is absurd.
   }
 
-  uint8_t padding() const { return padding_; }
+  int16_t padding() const { return padding_; }
   int64_t bytes_between_results() const { return vertical_.stride * line_bytes_; }
   int64_t scratch_bytes(int64_t lines) const { return input_lines(lines) * line_bytes_ + int64_t{kCacheLine}; }
 
@@ -82,12 +82,12 @@ class PhasedLines {
   ir::WindowAxis horizontal_;
   int64_t channels_;
   uint8_t flip_;
-  uint8_t padding_;
+  int16_t padding_;
   int64_t pixels_;  // In one phase of a line.
   int64_t line_bytes_;
 };
 
-WeightLayout weight_layout(const ConvShape& shape, const ir::IntegerFactors& zeros, DType type, uint8_t x_zero,
+WeightLayout weight_layout(const ConvShape& shape, const ir::IntegerFactors& zeros, DType type, int16_t x_zero,
                            int64_t taps_per_lane, int64_t period) {
   const int64_t lanes = kernels::float_lanes();
   const int64_t chunk = 4 * lanes;
@@ -139,7 +139,8 @@ bool bind_integer_depthwise(Binding& binding) {
       suits_quads(*zeros, weight_type) && kernels::integer_depthwise_kernel(Factors::kQuads, scaling) != nullptr;
   const auto kernel = kernels::integer_depthwise_kernel(has_quads ? Factors::kQuads : Factors::kPairs, scaling);
   const int64_t taps_per_lane = has_quads ? 4 : 2;
-  const PhasedLines input(shape, binding.operand(0).dtype(), zeros->x_zero);
+  const PhasedLines input(shape, binding.operand(0).dtype(), zeros->x_zero,
+                          has_quads ? kernels::kQuadInput : DType::kUInt8);
   std::vector<int64_t> taps = input.tap_offsets();
   taps.resize(round_up(shape.taps(), taps_per_lane), taps.back());
 

@@ -1,6 +1,6 @@
-// With quads, the input counts as uint8 and the weights as int8, whatever they are: a shift of 128 goes into their zero
-// points. What is then left of the weights' zero point is multiplied by the sum of each row. Pairs are wide enough to
-// hold centred weights.
+// With quads, the input counts as kQuadInput and the weights as int8, whatever they are: a shift of 128 goes into their
+// zero points. What is then left of the weights' zero point is multiplied by the sum of each row. Pairs are wide enough
+// to hold centred weights.
 #include <algorithm>
 #include <cstring>
 
@@ -190,8 +190,8 @@ Staging staging_for(Factors factors, DType x, int32_t zero) {
   if (x == DType::kInt16) return {2, 2, 2, padding};
   const bool is_signed = x == DType::kInt8;
   if (factors == Factors::kPairs) return {1, 2, 2, padding, is_signed ? convert.int8_to_int16 : convert.uint8_to_int16};
-  if (is_signed) return {1, 1, 4, static_cast<int16_t>(zero + 128), convert.int8_to_uint8};
-  return {1, 1, 4, padding};
+  if (x == kernels::kQuadInput) return {1, 1, 4, padding};
+  return {1, 1, 4, static_cast<int16_t>(is_signed ? zero + 128 : zero - 128), convert.flip_sign};
 }
 
 }  // namespace
