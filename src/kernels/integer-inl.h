@@ -36,11 +36,11 @@ struct PairDot {
     Int32s unused = hn::Zero(kInt32s);
     const Int32s products = hn::ReorderWidenMulAccumulate(kInt32s, x, y, hn::Zero(kInt32s), unused);
     // Left to itself, GCC adds into the register of the products, and then copies or spills the sums.
-    if constexpr (HWY_TARGET == HWY_SSE4) {
-      asm("paddd %1, %0" : "+v"(sums.raw) : "v"(products.raw));
-    } else {
-      asm("vpaddd %1, %0, %0" : "+v"(sums.raw) : "v"(products.raw));
-    }
+#if HWY_TARGET == HWY_SSE4
+    asm("paddd %1, %0" : "+v"(sums.raw) : "v"(products.raw));
+#else
+    asm("vpaddd %1, %0, %0" : "+v"(sums.raw) : "v"(products.raw));
+#endif
     return sums;
 #else
     return hn::Add(

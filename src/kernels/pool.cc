@@ -194,6 +194,7 @@ struct Pooling {
 template <class T>
 void max_pool(const PoolGeometry& g, const void* input, void* output, Interval rows, std::byte* scratch) {
   if constexpr (sizeof(T) == 1 && kLanes > 4) {
+    // NOLINTNEXTLINE(misc-redundant-expression): only for the narrow targets that don't get here.
     if (g.channels >= 16 && g.channels < 4 * kLanes && g.column_stride > 1) {
       return Pooling<Maximum<T, hn::Full128<T>>>::run(g, input, output, rows, scratch);
     }
