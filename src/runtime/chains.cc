@@ -59,7 +59,7 @@ class Chain {
       scratch_bytes_ = std::max(scratch_bytes_, round_up(step.lines->scratch_bytes, kCacheLine));
     const std::vector<int64_t> heights = band_heights(steps, band);
     for (size_t i = 0; i < steps.size(); ++i) {
-      links_.push_back({*steps[i].lines, scratch_bytes_});
+      links_.push_back({*steps[i].lines, scratch_bytes_, heights[i]});
       if (i + 1 < steps.size()) scratch_bytes_ += round_up(heights[i] * steps[i].lines->output_line_bytes, kCacheLine);
     }
   }
@@ -82,37 +82,45 @@ class Chain {
  private:
   struct Link {
     LineKernel step;
-    int64_t offset;  // Of the lines of its result in the scratch memory.
+    int64_t offset;    // Of the lines of its result in the scratch memory.
+    int64_t capacity;  // In lines.
   };
   // Which lines each step's result has there.
   using Held = std::array<Interval, kMaxLength>;
 
+  // New lines follow the held ones while there is room. Then those that are still needed move to the start.
+  static std::byte* make_room(const Link& link, std::byte* scratch, Interval needed, Interval missing, Interval& held) {
+    const int64_t line_bytes = link.step.output_line_bytes;
+    std::byte* const lines = scratch + link.offset;
+    if (missing.size() > 0) {
+      const int64_t kept = missing.begin - needed.begin;
+      if (kept == 0 || needed.end - held.begin > link.capacity) {
+        if (kept > 0) std::memmove(lines, lines + (needed.begin - held.begin) * line_bytes, kept * line_bytes);
+        held.begin = needed.begin;
+      }
+      held.end = needed.end;
+    }
+    return lines - held.begin * line_bytes;
+  }
+
   void run_band(const Task& task, int64_t image, Interval band, Held& held) const {
     const size_t last = links_.size() - 1;
     Held needed{};
-    needed[last] = band;
-    for (size_t i = last; i > 0; --i) needed[i - 1] = lines_under(links_[i].step, needed[i]);
+    Held missing{};
+    missing[last] = band;
+    for (size_t i = last; i-- > 0;) {
+      missing[i] = needed[i] = lines_under(links_[i + 1].step, missing[i + 1]);
+      if (held[i].begin <= needed[i].begin && needed[i].begin < held[i].end) missing[i].begin = held[i].end;
+    }
 
     const LineKernel& first = links_[0].step;
     const std::byte* x = task.at(first.input) + image * first.axis.input * first.input_line_bytes;
     for (size_t i = 0; i <= last; ++i) {
       const LineKernel& step = links_[i].step;
-      const int64_t line_bytes = step.output_line_bytes;
-      Interval missing = needed[i];
-      std::byte* y = nullptr;  // Where line 0 is, or would be.
-      if (i == last) {
-        y = task.at(step.output) + image * step.axis.output * line_bytes;
-      } else {
-        std::byte* const lines = task.scratch + links_[i].offset;
-        if (held[i].begin <= missing.begin && missing.begin < held[i].end) {
-          std::memmove(lines, lines + (missing.begin - held[i].begin) * line_bytes,
-                       (held[i].end - missing.begin) * line_bytes);
-          missing.begin = held[i].end;
-        }
-        held[i] = needed[i];
-        y = lines - needed[i].begin * line_bytes;
-      }
-      if (missing.size() > 0) step.run(task, {x, y, image, missing});
+      // Where line 0 is, or would be.
+      std::byte* const y = i == last ? task.at(step.output) + image * step.axis.output * step.output_line_bytes
+                                     : make_room(links_[i], task.scratch, needed[i], missing[i], held[i]);
+      if (missing[i].size() > 0) step.run(task, {x, y, image, missing[i]});
       x = y;
     }
   }
