@@ -188,11 +188,13 @@ def test_bad_functions():
     assert_refused(chain(30, "a = {0}(x) y = {0}(a)"), "limit_exceeded", "too many nodes")
 
 
-def test_float16_is_rounded_by_casts_but_not_between_operators():
+def test_float16_is_rounded_by_conversions_but_not_between_operators():
     model = parse("""g (float16[1] x, float16[1] tiny) => (kept, lost) {
         sum = Add(x, tiny)
-        kept = Sub(sum, x)
-        rounded = Cast <to = 10> (sum)
+        same = Cast <to = 10> (sum)
+        kept = Sub(same, x)
+        wide = Cast <to = 1> (sum)
+        rounded = Cast <to = 10> (wide)
         lost = Sub(rounded, x) }""")
     kept, lost = tercel.Session(load(model)).run([np.float16([1]), np.float16([2**-12])]).values()
     assert (kept.dtype, kept[0], lost[0]) == (np.float16, 2**-12, 0)

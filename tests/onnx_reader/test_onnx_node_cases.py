@@ -46,7 +46,6 @@ DISPUTED = re.compile(
 
 # These miss their tolerance by a rounding error. They run as expected failures.
 NEAR_MISSES = [
-    "test_attention_4d_causal_fp16_expanded",  # 2 of 192 values are two units in the last place off.
     "test_dft_inverse",  # Expects 1.9e-7 where the transform is 0.
     "test_dft_inverse_opset19",
 ]

@@ -41,7 +41,8 @@ ValueIds lower_in_full_precision(const proto::Node& node, Scope& scope, const st
   // This checks the node as it is written, and tells the types of its results.
   ValueIds results = lower(scope);
   if (needs_rounded_inputs(node)) {
-    // A cast to the same type gives its input back, but the result must be a value that has only been seen rounded.
+    // A cast to the same type is no conversion. Anything else that gives its input back must give it rounded.
+    if (node.op_type.starts_with("Cast")) return results;
     for (ValueId& id : results) {
       if (level.unrounded.contains(id)) id = b.add(Cast{b[id].dtype()}, {id});
     }
