@@ -7,7 +7,8 @@ namespace tercel::runtime {
 int Binding::threads_for(double nanoseconds) const {
   // Handing out work and gathering it again costs about a microsecond, and moves data between the cores' caches.
   constexpr double kLeastShare = 2500;
-  return static_cast<int>(std::clamp(nanoseconds / kLeastShare, 1.0, static_cast<double>(threads_)));
+  const auto worthwhile = static_cast<int>(std::clamp(nanoseconds / kLeastShare, 1.0, static_cast<double>(threads_)));
+  return static_cast<int>(choose("threads", worthwhile, {1, threads_}));
 }
 
 int64_t Binding::tasks_for(int64_t items, double nanoseconds) const {

@@ -5,6 +5,7 @@
 
 #include "ir/graph.h"
 #include "plan/groups.h"
+#include "runtime/chooser.h"
 #include "runtime/memory_map.h"
 #include "runtime/step.h"
 #include "runtime/weight_cache.h"
@@ -15,8 +16,9 @@ namespace tercel::runtime {
 // is `known`. Operands may be empty, and are only aligned to their element size.
 class Binding {
  public:
-  Binding(const ir::Graph& graph, const plan::Group& group, int threads, MemoryMap& memory, std::vector<Step>& steps)
-      : graph_(graph), group_(group), threads_(threads), memory_(memory), steps_(steps) {}
+  Binding(const ir::Graph& graph, const plan::Group& group, int threads, const Chooser& chooser, MemoryMap& memory,
+          std::vector<Step>& steps)
+      : graph_(graph), group_(group), threads_(threads), chooser_(chooser), memory_(memory), steps_(steps) {}
 
   const plan::Group& group() const { return group_; }
   const ir::Node& head() const { return group_.head(); }
@@ -44,6 +46,11 @@ class Binding {
     memory_.alias(group_.result(), source, byte_offset);
   }
 
+  // Returns a cost model's `pick`, unless a benchmark or a test wants one of the `others`.
+  int64_t choose(std::string_view kind, int64_t pick, std::vector<int64_t> others) const {
+    return chooser_(kind, pick, std::move(others));
+  }
+
   int threads() const { return threads_; }
   // How many threads are worth waking for work that takes about this long on one.
   int threads_for(double nanoseconds) const;
@@ -56,6 +63,7 @@ class Binding {
   const ir::Graph& graph_;
   const plan::Group& group_;
   int threads_;
+  const Chooser& chooser_;
   MemoryMap& memory_;
   std::vector<Step>& steps_;
 };

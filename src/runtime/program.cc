@@ -10,7 +10,8 @@
 
 namespace tercel::runtime {
 
-Program::Program(ir::Graph graph, int threads) : graph_(std::move(graph)), threads_(threads), memory_(graph_) {
+Program::Program(ir::Graph graph, int threads, Chooser chooser)
+    : graph_(std::move(graph)), threads_(threads), chooser_(std::move(chooser)), memory_(graph_) {
   for (const plan::Group& group : plan::find_groups(graph_)) bind(group);
   for (int i = 0; i < std::ssize(graph_.outputs); ++i) bind_output(i);
   fuse_chains();
@@ -23,7 +24,7 @@ void Program::bind(const plan::Group& group) {
   if (std::all_of(results.begin(), results.end(), [&](ir::ValueId id) { return graph_[id].type.size() == 0; })) return;
 
   memory_.next_group();
-  Binding binding(graph_, group, threads_, memory_, steps_);
+  Binding binding(graph_, group, threads_, chooser_, memory_, steps_);
   if (!in_context(group.head().origin, [&] { return bind_fast_kernel(binding); })) {
     if (group.nodes.size() > 1) {
       for (const ir::Node* node : group.nodes) bind({.nodes = {node}});

@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "ir/graph.h"
 #include "plan/groups.h"
+#include "runtime/chooser.h"
 #include "runtime/memory_map.h"
 #include "runtime/profile.h"
 #include "runtime/step.h"
@@ -26,7 +27,7 @@ struct Machine {
 class Program {
  public:
   // Chooses the kernels and plans the memory, but takes none and packs nothing.
-  Program(ir::Graph graph, int threads);
+  Program(ir::Graph graph, int threads, Chooser chooser = {});
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
 
@@ -57,6 +58,7 @@ class Program {
 
   ir::Graph graph_;
   int threads_;
+  Chooser chooser_;
   MemoryMap memory_;
   std::vector<Step> steps_;
   std::vector<Source> sources_;

@@ -111,8 +111,8 @@ std::optional<Arithmetic> float_arithmetic(const Binding& binding, const plan::G
   const std::optional<Activation> activation = Activation::of(group);
   if (!activation || binding.operand(0).dtype() != DType::kFloat32) return std::nullopt;
   return Arithmetic{{},
-                    [=](const ProductShape& shape) {
-                      const std::shared_ptr<const Product> narrow = narrow_float_product(shape, *activation);
+                    [=, &binding](const ProductShape& shape) {
+                      const std::shared_ptr<const Product> narrow = narrow_float_product(binding, shape, *activation);
                       return narrow ? narrow : std::make_shared<FloatProduct>(shape, *activation);
                     },
                     true};

@@ -76,13 +76,15 @@ class NarrowProduct final : public Product {
 
 }  // namespace
 
-std::shared_ptr<const Product> narrow_float_product(const ProductShape& shape, const Activation& activation) {
+std::shared_ptr<const Product> narrow_float_product(const Binding& binding, const ProductShape& shape,
+                                                    const Activation& activation) {
   if (shape.groups != 1 || shape.result_stride != shape.columns || shape.columns > kernels::kMaxDotColumns)
     return nullptr;
   int64_t depth = 0;
   for (const kernels::Run& run : shape.runs) depth += run.length;
   auto product = std::make_shared<NarrowProduct>(shape, activation);
-  return 2 * product->time_per_row() < depth ? product : nullptr;
+  const bool is_faster = 2 * product->time_per_row() < depth;
+  return binding.choose("dot products", is_faster, {0, 1}) == 1 ? product : nullptr;
 }
 
 }  // namespace tercel::runtime

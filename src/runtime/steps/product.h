@@ -69,7 +69,8 @@ struct Arithmetic {
 std::optional<Arithmetic> float_arithmetic(const Binding& binding, const plan::Group& group);
 std::optional<Arithmetic> integer_arithmetic(const Binding& binding, const plan::Group& group);
 // Null unless there are very few columns.
-std::shared_ptr<const Product> narrow_float_product(const ProductShape& shape, const Activation& activation);
+std::shared_ptr<const Product> narrow_float_product(const Binding& binding, const ProductShape& shape,
+                                                    const Activation& activation);
 // From one that gives int32 sums of an input whose zero point is 0.
 Arithmetic with_wide_sums(const Arithmetic& narrow);
 

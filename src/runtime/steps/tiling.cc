@@ -24,9 +24,12 @@ Tiling::Tiling(const Binding& binding, const ProductSize& size) : size_(size) {
   const bool weights_stay = size.weight_bytes <= kResidentWeightBytes;
   const int64_t fitting = weights_stay ? kSmallBlockBytes / (size.input_bytes_per_line + size.output_bytes_per_line)
                                        : kLargeBlockBytes / size.input_bytes_per_line;
-  block_lines_ = std::max({fitting, divide_up(2 * kRowGranule, size.rows_per_line), 4 * size.halo_lines});
-  if (size.rows_per_line == 1) block_lines_ = round_up(block_lines_, kRowGranule);
-  block_lines_ = std::min(block_lines_, size.lines);
+  const auto whole = [&](int64_t lines) {
+    return std::clamp<int64_t>(size.rows_per_line == 1 ? round_up(lines, kRowGranule) : lines, 1, size.lines);
+  };
+  const int64_t block = whole(std::max({fitting, divide_up(2 * kRowGranule, size.rows_per_line), 4 * size.halo_lines}));
+  block_lines_ =
+      binding.choose("block lines", block, {whole(block / 4), whole(block / 2), whole(2 * block), whole(4 * block)});
 
   const int64_t threads = binding.threads_for(size.nanoseconds);
   if (threads == 1) return;
@@ -35,7 +38,8 @@ Tiling::Tiling(const Binding& binding, const ProductSize& size) : size_(size) {
   const int64_t lines = size.images * size.lines;
   const bool weights_dominate = size.weight_bytes > 2 * lines * size.input_bytes_per_line;
   const double preference = weights_dominate ? 1.1 : 0.8;
-  if (imbalance(size.panels, threads) < preference * imbalance(lines, threads)) {
+  const bool by_panels = imbalance(size.panels, threads) < preference * imbalance(lines, threads);
+  if (binding.choose("share panels", by_panels, {0, size.panels > 1}) == 1) {
     panel_parts_ =
         size.halo_lines > 0 ? std::min(threads, size.panels) : binding.tasks_for(size.panels, size.nanoseconds);
     line_parts_ = std::min(lines, threads / std::min(threads, panel_parts_));

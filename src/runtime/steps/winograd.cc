@@ -46,7 +46,8 @@ class Winograd {
         points_(form.points() * form.points()),
         tiles_high_(divide_up(shape.vertical.output, form.outputs)),
         tiles_wide_(divide_up(shape.horizontal.output, form.outputs)),
-        panels_(cut_into_panels(1, shape.output_channels, kernels::gemm_kernels().max_vectors)) {}
+        panels_(cut_into_panels(1, shape.output_channels, kernels::gemm_kernels().max_vectors)),
+        block_tiles_(fitting_tiles()) {}
 
   std::string name() const { return text("winograd ", to_text(shape_), " by ", form_.outputs); }
   int64_t tiles() const { return shape_.batch * tiles_high_ * tiles_wide_; }
@@ -63,12 +64,12 @@ class Winograd {
             points * (vectors_of(shape_.input_channels) + outputs) * kPerTransformedPoint};
   }
 
-  // As many as keep the planes in the second-level cache, but enough to pay for streaming the weights.
-  int64_t block_tiles() const {
-    constexpr int64_t kGranule = 6;
-    const int64_t bytes_per_tile = 4 * points_ * (input_row() + panels_[0].width);
-    const int64_t least = 4 * packed_size() > kernels::second_level_cache() / 2 ? 30 : 12;
-    return std::min(std::max(kernels::second_level_cache() / 4 / bytes_per_tile / kGranule * kGranule, least), tiles());
+  int64_t block_tiles() const { return block_tiles_; }
+  void choose_block(const Binding& binding) {
+    const auto whole = [&](int64_t count) { return std::min(round_up(count, kTileGranule), tiles()); };
+    block_tiles_ = binding.choose("winograd block", block_tiles_,
+                                  {whole(divide_up(block_tiles_, 4)), whole(divide_up(block_tiles_, 2)),
+                                   whole(2 * block_tiles_), whole(4 * block_tiles_)});
   }
 
   int64_t scratch_size() const { return points_ * (plane_stride(input_row()) + plane_stride(panels_[0].width)); }
@@ -129,6 +130,16 @@ class Winograd {
   }
 
  private:
+  static constexpr int64_t kTileGranule = 6;
+
+  // As many as keep the planes in the second-level cache, but enough to pay for streaming the weights.
+  int64_t fitting_tiles() const {
+    const int64_t bytes_per_tile = 4 * points_ * (input_row() + panels_[0].width);
+    const int64_t least = 4 * packed_size() > kernels::second_level_cache() / 2 ? 30 : 12;
+    return std::min(std::max(kernels::second_level_cache() / 4 / bytes_per_tile / kTileGranule * kTileGranule, least),
+                    tiles());
+  }
+
   int64_t input_row() const { return round_up(shape_.input_channels, kernels::float_lanes()); }
   // With a cache line between planes, so that they don't all fall into the same sets.
   int64_t plane_stride(int64_t row) const { return block_tiles() * row + 16; }
@@ -161,27 +172,38 @@ class Winograd {
   int64_t tiles_high_;
   int64_t tiles_wide_;
   std::vector<Panel> panels_;
+  int64_t block_tiles_;
 };
 
 // The cheapest form, if that is clearly cheaper than the plain way: it is less exact and its weights are larger. It is
 // judged on one image, so that every batch gives the same results from the same packed weights.
-std::optional<Winograd> choose_form(const ConvShape& shape) {
+std::optional<Winograd> choose_form(const Binding& binding, const ConvShape& shape) {
   constexpr double kWorthwhile = 0.85;
   const auto is_plain = [](const ir::WindowAxis& axis) { return axis.stride == 1 && axis.dilation == 1; };
   if (shape.output_channels <= kernels::kMaxDotColumns) return std::nullopt;  // Those have a better kernel.
   if (shape.groups != 1 || !is_plain(shape.vertical) || !is_plain(shape.horizontal)) return std::nullopt;
   ConvShape one_image = shape;
   one_image.batch = 1;
-  std::optional<Winograd> best;
+  const auto fits = [&](const kernels::WinogradKernels& form) {
+    return form.taps == shape.vertical.taps && form.taps == shape.horizontal.taps;
+  };
+  // A form is known by the side of its tiles, and the plain way is 1.
+  std::vector<int64_t> sides{1};
+  int64_t side = 1;
   double least = kWorthwhile * direct_cost(one_image).total();
   for (const kernels::WinogradKernels& form : kernels::winograd_kernels()) {
-    if (form.taps != shape.vertical.taps || form.taps != shape.horizontal.taps) continue;
+    if (!fits(form)) continue;
+    sides.push_back(form.outputs);
     const double cost = Winograd(one_image, form).cost().total();
     if (cost >= least) continue;
     least = cost;
-    best.emplace(shape, form);
+    side = form.outputs;
   }
-  return best;
+  side = binding.choose("winograd tile", side, sides);
+  for (const kernels::WinogradKernels& form : kernels::winograd_kernels()) {
+    if (fits(form) && form.outputs == side) return Winograd(shape, form);
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -190,8 +212,9 @@ bool bind_winograd(Binding& binding) {
   const std::optional<ConvShape> shape = ConvShape::of(binding);
   if (!shape || binding.result().dtype() != DType::kFloat32 || !binding.operand(1).constant) return false;
   const std::optional<Activation> activation = Activation::of(binding.group());
-  const std::optional<Winograd> winograd = activation ? choose_form(*shape) : std::nullopt;
+  std::optional<Winograd> winograd = activation ? choose_form(binding, *shape) : std::nullopt;
   if (!winograd) return false;
+  winograd->choose_block(binding);
 
   // Threads that share out the tiles each read all the weights. Those that share out the panels each transform all
   // the input.
@@ -201,7 +224,9 @@ bool bind_winograd(Binding& binding) {
   const int64_t block = winograd->block_tiles();
   const int64_t blocks = divide_up(winograd->tiles(), block);
   const bool has_large_weights = 4 * winograd->packed_size() > kernels::second_level_cache();
-  const int64_t panel_parts = blocks < threads && has_large_weights ? std::min(threads, winograd->panels()) : 1;
+  const int64_t most_parts = std::min(threads, winograd->panels());
+  const int64_t panel_parts =
+      binding.choose("winograd panel parts", blocks < threads && has_large_weights ? most_parts : 1, {1, most_parts});
   const int64_t tile_parts = panel_parts > 1 ? blocks : std::min(round_up(blocks, threads), winograd->tiles());
 
   const Slot residual = binding.residual_slot();
