@@ -132,7 +132,7 @@ class Chain {
 
 }  // namespace
 
-size_t chain_length(std::span<const Step> steps, int threads) {
+size_t chain_length(std::span<const Step> steps, int threads, const Chooser& choose) {
   constexpr double kTolerableRepetition = 0.06;
   const int64_t cache = kernels::second_level_cache();
   int64_t weight_bytes = steps[0].lines->weight_bytes;
@@ -144,18 +144,18 @@ size_t chain_length(std::span<const Step> steps, int threads) {
     weight_bytes += next.weight_bytes;
     const bool same_lines = before.images == next.images && before.axis.output == next.axis.input;
     const bool overflows = before.images * before.axis.output * before.output_line_bytes / threads > cache * 2 / 3;
-    if (!same_lines || !overflows || weight_bytes > cache / 4 || held_bytes(longer, 1) > cache / 2 ||
-        repeated_share(longer) * (threads - 1) > kTolerableRepetition) {
-      break;
-    }
+    const bool pays = overflows && weight_bytes <= cache / 4 && held_bytes(longer, 1) <= cache / 2 &&
+                      repeated_share(longer) * (threads - 1) <= kTolerableRepetition;
+    if (!same_lines || choose("chain", pays, {0, 1}) == 0) break;
   }
   return length;
 }
 
-Step fuse_chain(std::span<const Step> steps, int threads) {
+Step fuse_chain(std::span<const Step> steps, int threads, const Chooser& choose) {
   const LineKernel& last = *steps.back().lines;
   int64_t band = 1;
   while (band < last.axis.output && held_bytes(steps, band + 1) <= kernels::second_level_cache() / 4) ++band;
+  band = choose("chain band", band, {divide_up(band, 4), divide_up(band, 2), std::min(2 * band, last.axis.output)});
 
   // More tasks than threads let one help another, if that repeats next to nothing.
   constexpr double kNegligibleRepetition = 0.02;

@@ -62,15 +62,16 @@ void Program::fuse_chains() {
   std::vector<Source> sources;
   for (size_t first = 0, last_linked = 0; first < steps_.size();) {
     for (last_linked = std::max(first, last_linked); feeds_only_next(last_linked);) ++last_linked;
-    const size_t length =
-        last_linked > first ? chain_length(std::span(steps_).subspan(first, last_linked - first + 1), threads_) : 1;
+    const size_t length = last_linked > first ? chain_length(std::span(steps_).subspan(first, last_linked - first + 1),
+                                                             threads_, chooser_)
+                                              : 1;
     Source& source = sources.emplace_back(sources_[first + length - 1]);
     for (size_t i = first; i + 1 < first + length; ++i) {
       memory_.dissolve(steps_[i].lines->output);
       source.multiply_adds += sources_[i].multiply_adds;
     }
     memory_.merge_times(sources_[first].time, source.time);
-    steps.push_back(length > 1 ? fuse_chain(std::span(steps_).subspan(first, length), threads_)
+    steps.push_back(length > 1 ? fuse_chain(std::span(steps_).subspan(first, length), threads_, chooser_)
                                : std::move(steps_[first]));
     first += length;
   }
