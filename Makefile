@@ -21,11 +21,11 @@ ARM64_LIBRARIES := libhwy-dev libhwy1 libfmt-dev libfmt9 libgtest-dev libgmock-d
                    libpng-dev libpng16-16 libzip-dev libzip4 zlib1g-dev zlib1g libbz2-1.0 libssl3
 
 BIN = $(abspath $(VENV))/bin
-CXX_FILES = $(shell find include src cli python examples tests -name '*.cc' -o -name '*.h')
+CXX_FILES = $(shell find include src cli python examples tests bench -name '*.cc' -o -name '*.h')
 configure = cmake --preset $(1) --log-level=WARNING $(CMAKE_FLAGS)
 WITH_PYTHON = -DPython_EXECUTABLE=$(BIN)/python
 
-.PHONY: all demo test test-sanitize test-arm64 lint format operators bench clean
+.PHONY: all demo test test-sanitize test-arm64 lint format operators bench bench-choices clean
 .PHONY: build-tools python-tools test-tools arm64-tools lint-tools
 .NOTPARALLEL:
 
@@ -77,6 +77,11 @@ operators: all
 
 bench: all $(BENCH_VENV)/bench.installed
 	PYTHONPATH=build/python $(BENCH_VENV)/bin/python -m bench $(if $(MODELS),--models $(MODELS)) $(ARGS)
+
+bench-choices: build-tools
+	$(call configure,release)
+	cmake --build build --target bench_choices
+	build/bench_choices $(ARGS)
 
 clean:
 	rm -rf build
