@@ -22,6 +22,7 @@ tercel_layer(kernels USES base SOURCES
   gemm.cc
   integer_depthwise.cc
   integer_gemm.cc
+  integer_winograd.cc
   staging.cc
   table.cc
   target.cc

@@ -27,6 +27,7 @@ tercel_layer(runtime USES kernels passes plan PRECOMPILE base/check.h runtime/bi
   steps/integer_depthwise.cc
   steps/integer_factors.cc
   steps/integer_product.cc
+  steps/integer_winograd.cc
   steps/product.cc
   steps/tiling.cc
   steps/weights.cc

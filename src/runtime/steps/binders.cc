@@ -21,6 +21,7 @@ constexpr Binder kBinders[] = {
     bind_depthwise,
     bind_integer_depthwise,
     bind_winograd,
+    bind_integer_winograd,
     bind_conv,
     bind_conv_transpose,
     bind_matmul,

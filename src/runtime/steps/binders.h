@@ -29,6 +29,7 @@ bool bind_integer_bilinear(Binding& binding);
 bool bind_lrn(Binding& binding);
 bool bind_integer_depthwise(Binding& binding);
 bool bind_winograd(Binding& binding);
+bool bind_integer_winograd(Binding& binding);
 bool bind_matmul(Binding& binding);
 bool bind_pad(Binding& binding);
 bool bind_pool(Binding& binding);

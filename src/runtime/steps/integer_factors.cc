@@ -31,6 +31,23 @@ bool has_one_weight_zero(const ir::IntegerFactors& factors) {
   return std::ranges::count(factors.weight_zeros, factors.weight_zeros[0]) == std::ssize(factors.weight_zeros);
 }
 
+kernels::Factors narrowest_factors(DType x, const ir::IntegerFactors& zeros) {
+  using enum kernels::Factors;
+  const bool suits_quads = size_of(x) == 1 && has_one_weight_zero(zeros);
+  return suits_quads && kernels::integer_gemm_kernel(kQuads).multiply != nullptr ? kQuads : kPairs;
+}
+
+Staging staging_for(kernels::Factors factors, DType x, int32_t zero) {
+  const kernels::StagingKernels& convert = kernels::staging_kernels();
+  const auto padding = static_cast<int16_t>(zero);
+  if (x == DType::kInt16) return {2, 2, 2, padding};
+  const bool is_signed = x == DType::kInt8;
+  if (factors == kernels::Factors::kPairs)
+    return {1, 2, 2, padding, is_signed ? convert.int8_to_int16 : convert.uint8_to_int16};
+  if (x == kernels::kQuadInput) return {1, 1, 4, padding};
+  return {1, 1, 4, static_cast<int16_t>(is_signed ? zero + 128 : zero - 128), convert.flip_sign};
+}
+
 std::optional<Requantizer> fused_requantizer(const plan::Group& group, int64_t channels) {
   if (factors_of(group.head().op)->sums != DType::kInt32) return std::nullopt;
   const Rescale& rescale = group.requantize->rescale;

@@ -4,7 +4,9 @@
 #include <optional>
 
 #include "ir/ops/linear.h"
+#include "kernels/integer_gemm.h"
 #include "runtime/binding.h"
+#include "runtime/steps/band.h"
 #include "runtime/steps/requantizer.h"
 
 namespace tercel::runtime {
@@ -14,6 +16,11 @@ namespace tercel::runtime {
 const ir::IntegerFactors* fast_integer_factors(const Binding& binding);
 
 bool has_one_weight_zero(const ir::IntegerFactors& factors);
+
+// Quads where the target has them and they can hold the head's operands.
+kernels::Factors narrowest_factors(DType x, const ir::IntegerFactors& zeros);
+
+Staging staging_for(kernels::Factors factors, DType x, int32_t zero);
 
 // For the group's requantization, which it must have. Nothing if that can't follow in a kernel.
 std::optional<Requantizer> fused_requantizer(const plan::Group& group, int64_t channels);

@@ -184,16 +184,6 @@ class IntegerProduct final : public Product {
   int32_t row_sum_factor_ = 0;
 };
 
-Staging staging_for(Factors factors, DType x, int32_t zero) {
-  const kernels::StagingKernels& convert = kernels::staging_kernels();
-  const auto padding = static_cast<int16_t>(zero);
-  if (x == DType::kInt16) return {2, 2, 2, padding};
-  const bool is_signed = x == DType::kInt8;
-  if (factors == Factors::kPairs) return {1, 2, 2, padding, is_signed ? convert.int8_to_int16 : convert.uint8_to_int16};
-  if (x == kernels::kQuadInput) return {1, 1, 4, padding};
-  return {1, 1, 4, static_cast<int16_t>(is_signed ? zero + 128 : zero - 128), convert.flip_sign};
-}
-
 }  // namespace
 
 std::optional<Arithmetic> integer_arithmetic(const Binding& binding, const plan::Group& group) {
@@ -206,9 +196,7 @@ std::optional<Arithmetic> integer_arithmetic(const Binding& binding, const plan:
   }
 
   const DType x = binding.operand(0).dtype();
-  const bool suits_quads = size_of(x) == 1 && has_one_weight_zero(*zeros) &&
-                           kernels::integer_gemm_kernel(Factors::kQuads).multiply != nullptr;
-  const Factors factors = suits_quads ? Factors::kQuads : Factors::kPairs;
+  const Factors factors = narrowest_factors(x, *zeros);
   const IntegerSettings settings{factors, staging_for(factors, x, zeros->x_zero), binding.operand(1).dtype(), *zeros,
                                  std::move(requantizer)};
   const Arithmetic narrow{settings.staging,

@@ -13,6 +13,7 @@ tercel_unit_test(kernels EACH_TARGET USES tercel_runtime SOURCES
   softmax_test.cc
   transpose_test.cc
   integer_linear_test.cc
+  integer_winograd_test.cc
   attention_test.cc
   linear_test.cc
   trial.cc

@@ -31,9 +31,10 @@ Tensor before_guard_page(const ir::TensorType& type) {
   return Tensor::view(type.dtype, type.shape(), guard - type.byte_size(), owner);
 }
 
-Tensor run(const ir::Graph& graph, std::span<const Tensor> inputs, runtime::Machine& machine, runtime::Profile& steps) {
+Tensor run(const ir::Graph& graph, std::span<const Tensor> inputs, const runtime::Chooser& chooser,
+           runtime::Machine& machine, runtime::Profile& steps) {
   runtime::WeightCache weights;
-  runtime::Program program(graph, machine.workers.count());
+  runtime::Program program(graph, machine.workers.count(), chooser);
   program.pack_weights(weights, machine.workers);
   machine.arena.reserve(program.arena_bytes());
   std::memset(machine.arena.data(), kPoison, program.arena_bytes());
@@ -58,7 +59,7 @@ ir::ValueId Trial::input(const Tensor& tensor) {
 
   static runtime::Machine one_thread(1);
   runtime::Profile steps;
-  const Tensor actual = run(graph, inputs_, one_thread, steps);
+  const Tensor actual = run(graph, inputs_, chooser, one_thread, steps);
   bool found = false;
   for (const runtime::StepProfile& step : steps) {
     if (step.kernel.starts_with("reference")) return failure() << "ran the " << step.kernel;
@@ -70,7 +71,7 @@ ir::ValueId Trial::input(const Tensor& tensor) {
   }
 
   static runtime::Machine three_threads(3);
-  const Tensor shared = run(graph, inputs_, three_threads, steps);
+  const Tensor shared = run(graph, inputs_, chooser, three_threads, steps);
   if (std::memcmp(actual.data(), shared.data(), actual.byte_size()) != 0)
     return failure() << "differs on three threads";
   return ::testing::AssertionSuccess();

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ir/compose.h"
+#include "runtime/chooser.h"
 #include "unit/support/random.h"
 
 namespace tercel::test {
@@ -17,6 +18,7 @@ class Trial {
 
   Random random;
   ir::Builder b;
+  runtime::Chooser chooser;
 
   ir::ValueId input(const Tensor& tensor);
   ir::ValueId input(const Shape& shape, DType dtype = DType::kFloat32) { return input(random.tensor(dtype, shape)); }
