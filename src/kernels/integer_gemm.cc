@@ -15,6 +15,7 @@ namespace {
 
 constexpr int kMaxVectors = kRegisters == 32 ? 4 : 2;
 constexpr int kMaxTileRows = 8;
+static_assert(IntegerGemm::kMaxRows % kLanes == 0);
 
 // The sums, a row of the panel, a broadcast and a product all stay in registers.
 constexpr int tile_rows(int vectors) { return std::min((kRegisters - vectors - 2) / vectors, kMaxTileRows); }
@@ -101,33 +102,32 @@ void multiply_panel(const Block<typename Dot::Element>& block, int64_t rows) {
   });
 }
 
-// Only the low 32 bits matter.
-[[maybe_unused]] HWY_INLINE uint32_t row_sum(const uint8_t* row, std::span<const Run> runs) {
-  constexpr int64_t kBytes = hn::MaxLanes(kUInt8s);
-  const hn::ScalableTag<uint64_t> d;
-  auto sums = hn::Zero(d);
-  for (const Run& run : runs) {
-    for (int64_t k = 0; k < run.length; k += kBytes) {
-      sums = hn::Add(sums, hn::SumsOf8(load_first(kUInt8s, row + run.offset + k, std::min(run.length - k, kBytes))));
-    }
-  }
-  return static_cast<uint32_t>(hn::GetLane(hn::SumOfLanes(d, sums)));
-}
-
-#if HWY_TARGET == HWY_NEON
-HWY_INLINE uint32_t row_sum(const int8_t* row, std::span<const Run> runs) {
-  const hn::ScalableTag<int8_t> d;
+// Lane i has the sum of the row that starts at `starts[i]`.
+template <class Dot>
+HWY_INLINE Int32s row_sums(const typename Dot::Element* const* starts, std::span<const Run> runs) {
+  const hn::ScalableTag<typename Dot::Element> d;
   constexpr int64_t kBytes = hn::MaxLanes(d);
-  Int32s sums = hn::Zero(kInt32s);
+  Int32s sums[kLanes];
+  unrolled<kLanes>([&](auto r) TERCEL_LAMBDA { sums[r] = hn::Zero(kInt32s); });
   for (const Run& run : runs) {
     for (int64_t k = 0; k < run.length; k += kBytes) {
-      const auto bytes = load_first(d, row + run.offset + k, std::min(run.length - k, kBytes));
-      sums = NeonQuadDot::add(sums, hn::BitCast(kInt32s, bytes), splat(0x01010101));
+      const int64_t offset = run.offset + k;
+      const int64_t count = opaque(std::min(run.length - k, kBytes));
+      unrolled<kLanes>([&](auto r) TERCEL_LAMBDA {
+        const auto bytes = load_first(d, starts[r] + offset, count);
+        sums[r] = Dot::add(sums[r], hn::BitCast(kInt32s, bytes), splat(0x01010101));
+      });
     }
   }
-  return hn::GetLane(hn::SumOfLanes(kInt32s, sums));
+  // A tree: two vectors become one with the sums of their neighbouring lanes, which takes the place of one that is
+  // done.
+  unrolled<kLanes - 1>([&](auto i) TERCEL_LAMBDA {
+    const Int32s low = sums[2 * i % kLanes];
+    const Int32s high = sums[(2 * i + 1) % kLanes];
+    sums[i] = hn::Add(hn::ConcatEven(kInt32s, high, low), hn::ConcatOdd(kInt32s, high, low));
+  });
+  return sums[kLanes - 2];
 }
-#endif
 
 template <class Dot>
 void multiply(const IntegerGemm& gemm) {
@@ -139,8 +139,10 @@ void multiply(const IntegerGemm& gemm) {
   RowCursor<Element> cursor(gemm.a);
   for (int64_t row = 0; row < gemm.a.count; ++row) block.starts[row] = cursor.next();
   if constexpr (sizeof(Element) == 1) {
-    for (int64_t row = 0; block.has_row_terms && row < gemm.a.count; ++row) {
-      block.row_terms[row] = static_cast<int32_t>(row_sum(block.starts[row], block.runs) * gemm.row_sum_factor);
+    for (int64_t row = 0; block.has_row_terms && row < gemm.a.count; row += kLanes) {
+      for (int64_t spare = gemm.a.count; spare < row + kLanes; ++spare) block.starts[spare] = block.starts[row];
+      const Int32s terms = hn::Mul(row_sums<Dot>(block.starts + row, block.runs), splat(gemm.row_sum_factor));
+      hn::StoreU(terms, kInt32s, block.row_terms + row);
     }
   }
 
