@@ -2,6 +2,7 @@ tercel_layer(runtime USES kernels passes plan PRECOMPILE base/check.h runtime/bi
   binding.cc chains.cc cpus.cc executor.cc memory_map.cc program.cc weight_cache.cc workers.cc
   steps/binary.cc
   steps/binders.cc
+  steps/broadcast.cc
   steps/byte_function.cc
   steps/cast.cc
   steps/gather.cc
@@ -21,6 +22,7 @@ tercel_layer(runtime USES kernels passes plan PRECOMPILE base/check.h runtime/bi
   steps/depthwise.cc
   steps/depthwise_lines.cc
   steps/epilogue.cc
+  steps/expression.cc
   steps/float_product.cc
   steps/matmul.cc
   steps/band.cc
@@ -41,6 +43,5 @@ tercel_layer(runtime USES kernels passes plan PRECOMPILE base/check.h runtime/bi
   steps/softmax.cc
   steps/table.cc
   steps/transpose.cc
-  steps/unary.cc
 )
 target_link_libraries(tercel_runtime PRIVATE Threads::Threads)

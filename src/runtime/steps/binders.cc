@@ -34,7 +34,7 @@ constexpr Binder kBinders[] = {
     bind_transpose,
     bind_pool,
     bind_resize,
-    bind_unary,
+    bind_expression,
     bind_binary,
     bind_select,
     bind_cast,

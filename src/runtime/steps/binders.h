@@ -23,6 +23,7 @@ bool bind_layer_norm(Binding& binding);
 bool bind_conv(Binding& binding);
 bool bind_conv_transpose(Binding& binding);
 bool bind_depthwise(Binding& binding);
+bool bind_expression(Binding& binding);
 bool bind_fixed_softmax(Binding& binding);
 bool bind_gather(Binding& binding);
 bool bind_integer_bilinear(Binding& binding);
@@ -43,6 +44,5 @@ bool bind_slice(Binding& binding);
 bool bind_softmax(Binding& binding);
 bool bind_table(Binding& binding);
 bool bind_transpose(Binding& binding);
-bool bind_unary(Binding& binding);
 
 }  // namespace tercel::runtime

@@ -3,8 +3,6 @@
 
 #include <algorithm>
 
-#include "ir/ops/elementwise.h"
-#include "kernels/elementwise.h"
 #include "runtime/binding.h"
 
 namespace tercel::runtime {
@@ -23,27 +21,5 @@ inline Interval elements_of(const Task& task, int64_t size) {
   const Interval share = task.share_of(divide_up(size, kTaskAlignment));
   return {share.begin * kTaskAlignment, std::min(share.end * kTaskAlignment, size)};
 }
-
-// A unary kernel with its parameters. False if there is no kernel.
-class UnaryFunction {
- public:
-  UnaryFunction() = default;
-  explicit UnaryFunction(const ir::Unary& op)
-      : kernel_(kernels::unary_kernel(op.kind)),
-        alpha_(static_cast<float>(op.alpha)),
-        beta_(static_cast<float>(op.beta)),
-        is_slow_(op.kind >= UnaryKind::kReciprocal && op.kind <= UnaryKind::kElu) {}
-
-  explicit operator bool() const { return kernel_ != nullptr; }
-  void operator()(const float* x, float* y, int64_t count) const { kernel_(x, y, count, alpha_, beta_); }
-  // For each element, roughly.
-  double nanoseconds() const { return is_slow_ ? 0.2 : 0; }
-
- private:
-  kernels::UnaryKernel kernel_ = nullptr;
-  float alpha_ = 0;
-  float beta_ = 0;
-  bool is_slow_ = false;
-};
 
 }  // namespace tercel::runtime

@@ -2,14 +2,19 @@
 
 namespace tercel::runtime {
 
-std::optional<Activation> Activation::of(const plan::Group& group) {
-  if (!group.activation) return Activation{};
-  const auto alpha = static_cast<float>(group.activation->alpha);
-  const auto beta = static_cast<float>(group.activation->beta);
-  if (group.activation->kind == UnaryKind::kClamp) return Activation{.low = alpha, .high = beta};
-  const kernels::UnaryKernel function = kernels::unary_kernel(group.activation->kind);
+std::optional<Activation> Activation::as_function(const ir::Unary& op) {
+  const kernels::UnaryKernel function = kernels::unary_kernel(op.kind);
   if (function == nullptr) return std::nullopt;
-  return Activation{.function = function, .alpha = alpha, .beta = beta};
+  return Activation{.function = function, .alpha = static_cast<float>(op.alpha), .beta = static_cast<float>(op.beta)};
+}
+
+std::optional<Activation> Activation::of(const ir::Unary& op) {
+  if (op.kind != UnaryKind::kClamp) return as_function(op);
+  return Activation{.low = static_cast<float>(op.alpha), .high = static_cast<float>(op.beta)};
+}
+
+std::optional<Activation> Activation::of(const plan::Group& group) {
+  return group.activation ? of(*group.activation) : Activation{};
 }
 
 std::string epilogue_text(const plan::Group& group) {

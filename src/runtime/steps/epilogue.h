@@ -9,7 +9,8 @@
 
 namespace tercel::runtime {
 
-// A group's activation. Kernels clamp in registers; any other function follows on results that are still in cache.
+// A unary operator as kernels apply it. They clamp in registers; any other function follows on results that are still
+// in cache.
 struct Activation {
   float low = -std::numeric_limits<float>::infinity();
   float high = std::numeric_limits<float>::infinity();
@@ -18,7 +19,10 @@ struct Activation {
   float beta = 0;
 
   // Nothing if there is no kernel for it.
+  static std::optional<Activation> of(const ir::Unary& op);
   static std::optional<Activation> of(const plan::Group& group);
+  // Even a clamp is a function here.
+  static std::optional<Activation> as_function(const ir::Unary& op);
 
   void apply_function(float* y, int64_t rows, int64_t columns, int64_t stride) const {
     if (function == nullptr) return;

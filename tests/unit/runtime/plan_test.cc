@@ -70,6 +70,30 @@ TEST_F(Groups, TakeNoBroadcastResidual) {
   EXPECT_THAT(sizes_up_to(relu(binary(b, BinaryKind::kAdd, conv(x), row))), ElementsAre(1, 2));
 }
 
+TEST_F(Groups, HoldAWholeExpression) {
+  const ValueId square = binary(b, BinaryKind::kMul, x, x);
+  EXPECT_THAT(sizes_up_to(binary(b, BinaryKind::kSub, relu(square), square)), ElementsAre(3));
+}
+
+TEST_F(Groups, LeaveAConvolutionItsEpilogue) {
+  EXPECT_THAT(sizes_up_to(relu(relu(relu(binary(b, BinaryKind::kAdd, conv(x), relu(x)))))), ElementsAre(1, 3, 2));
+}
+
+TEST_F(Groups, CutAnExpressionWhereOthersReadIt) {
+  const ValueId shared = relu(relu(x));
+  EXPECT_THAT(sizes_up_to(binary(b, BinaryKind::kMul, conv(shared), relu(shared))), ElementsAre(2, 1, 2));
+}
+
+TEST_F(Groups, ComputeASmallOperandOnlyOnce) {
+  const ValueId row = relu(b.input("row", {DType::kFloat32, {4}}));
+  EXPECT_THAT(sizes_up_to(binary(b, BinaryKind::kMul, relu(x), row)), ElementsAre(1, 2));
+}
+
+TEST_F(Groups, CutALongExpression) {
+  for (int i = 0; i < 20; ++i) x = relu(x);
+  EXPECT_THAT(sizes_up_to(x), ElementsAre(4, 16));
+}
+
 TEST(Stages, KeepWhatIsKnownInTheFirst) {
   Builder b;
   const ValueId x = b.input("x", {DType::kFloat32, {6}});
