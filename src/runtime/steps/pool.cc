@@ -6,6 +6,7 @@
 #include "runtime/steps/binders.h"
 #include "runtime/steps/bytes.h"
 #include "runtime/steps/line_step.h"
+#include "runtime/steps/windows.h"
 
 namespace tercel::runtime {
 namespace {
@@ -13,12 +14,8 @@ namespace {
 std::vector<kernels::PoolSpan> spans_of(const ir::Pool& pool, const ir::WindowAxis& axis) {
   std::vector<kernels::PoolSpan> spans(axis.output);
   for (int64_t position = 0; position < axis.output; ++position) {
-    const auto taps_before = [&](int64_t bound) {
-      return std::min(axis.taps, divide_up(std::max<int64_t>(bound - axis.source(position, 0), 0), axis.dilation));
-    };
-    const int64_t skipped = taps_before(0);
-    const int64_t count = taps_before(axis.input) - skipped;
-    spans[position] = {count > 0 ? axis.source(position, skipped) : 0, count,
+    const Interval taps = taps_inside(axis, position);
+    spans[position] = {taps.size() > 0 ? axis.source(position, taps.begin) : 0, taps.size(),
                        1 / static_cast<float>(std::max<int64_t>(pool.counted_taps(axis, position), 1))};
   }
   return spans;
