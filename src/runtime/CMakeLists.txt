@@ -40,6 +40,7 @@ tercel_layer(runtime USES kernels passes plan PRECOMPILE base/check.h runtime/bi
   steps/requantize.cc
   steps/requantizer.cc
   steps/resize.cc
+  steps/scatter.cc
   steps/softmax.cc
   steps/table.cc
   steps/transpose.cc

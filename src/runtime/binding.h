@@ -35,8 +35,9 @@ class Binding {
   // result, this is its place there.
   StridedSlot strided_result() { return memory_.strided_slot_of(group_.result()); }
   bool is_in_its_concat(ir::ValueId id) const { return memory_.is_in_its_concat(id); }
-  // The group's residual, for a kernel that reads each element before it writes that of the result: they may be one.
-  Slot residual_slot() { return memory_.overwritable(group_.residual, group_.result()); }
+  // For a kernel that reads each element of this operand before it writes that of the result: they may be one.
+  Slot overwritable_slot(ir::ValueId id) { return memory_.overwritable(id, group_.result()); }
+  Slot residual_slot() { return overwritable_slot(group_.residual); }
   // Arena memory that the steps of this group share.
   Slot temporary(int64_t bytes) { return memory_.temporary(bytes); }
   // Constants in a kernel's own layout. They are packed after binding, and only if no other program has done so.

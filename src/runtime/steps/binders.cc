@@ -31,6 +31,7 @@ constexpr Binder kBinders[] = {
     bind_concat,
     bind_pad,
     bind_gather,
+    bind_scatter,
     bind_transpose,
     bind_pool,
     bind_resize,

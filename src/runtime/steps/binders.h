@@ -39,6 +39,7 @@ bool bind_recurrent(Binding& binding);
 bool bind_reduce(Binding& binding);
 bool bind_requantize(Binding& binding);
 bool bind_resize(Binding& binding);
+bool bind_scatter(Binding& binding);
 bool bind_select(Binding& binding);
 bool bind_slice(Binding& binding);
 bool bind_softmax(Binding& binding);

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "ir/ops/scatter.h"
 #include "tercel/error.h"
 #include "unit/kernels/trial.h"
 
@@ -12,6 +13,36 @@ DType any_size(Random& random) { return random.pick({DType::kUInt8, DType::kInt1
 Shape any_shape(Random& random, int seed) {
   if (seed % 40 == 0) return random.pick<Shape>({{2, 3, 9001}, {61, 67, 13}, {3, 150, 130}});
   return {random.between(1, 3), random.between(1, 5), random.between(1, random.pick({4, 20, 70, 600}))};
+}
+
+// Runs of neighbours, with jumps, repeats and negative indices between them.
+ir::ValueId random_scatter(Trial& t, ir::ValueId x) {
+  const ir::TensorType type = t.b[x].type;
+  const Shape shape = type.shape();
+  const auto depth = static_cast<int>(t.random.between(1, 3));
+  const int64_t picks = t.random.between(1, 12);
+  std::vector<int64_t> indices;
+  for (int64_t i = 0; i < picks * depth; ++i) {
+    const int64_t size = shape[static_cast<int>(i % depth)];
+    const bool follows = i >= depth && t.random.between(0, 3) > 0;
+    indices.push_back(follows ? (indices[i - depth] + (i % depth == depth - 1 ? 1 : 0)) % size
+                              : t.random.between(-size, size - 1));
+  }
+  Tensor list(DType::kInt64, Shape{picks, depth});
+  std::ranges::copy(indices, static_cast<int64_t*>(list.mutable_data()));
+  Shape updates = {picks};
+  for (int axis = depth; axis < 3; ++axis) updates.push_back(shape[axis]);
+  return t.b.add(ir::ScatterNd{}, {x, t.b.constant(list), t.input(updates, type.dtype)});
+}
+
+TEST(ScatterNd, OverwritesOnlyWhatIsNoLongerNeeded) {
+  for (int seed = 1; seed < 150; ++seed) {
+    Trial t(seed);
+    const ir::ValueId first = random_scatter(t, t.input(any_shape(t.random, seed), any_size(t.random)));
+    const ir::ValueId second = random_scatter(t, first);
+    const ir::ValueId third = random_scatter(t, second);
+    ASSERT_TRUE(t.matches(concat(t.b, {t.random.pick({first, second, third}), third}), "scatter_nd", 0));
+  }
 }
 
 TEST(Slice, RandomBounds) {
