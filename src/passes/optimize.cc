@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "passes/merge_siblings.h"
 #include "passes/rules.h"
 #include "passes/sink_transposes.h"
 #include "passes/subgraphs.h"
@@ -30,7 +31,7 @@ constexpr std::array kRules = {
     fold_affine_into_layer_norm,
     collapse_affine_steps,
 };
-constexpr std::array kWeightRules = {fold_affine_into_weights, fold_input_scale_into_weights};
+constexpr std::array kWeightRules = {untranspose_convolution, fold_affine_into_weights, fold_input_scale_into_weights};
 
 // These change no bit of any result.
 constexpr std::array kQuantizedRules = {tabulate, fold_clamping_table, fuse_quantized_binary, quantize_before_concat,
@@ -93,6 +94,7 @@ ir::Graph optimize_for(const ir::Graph& graph, std::span<const Value> inputs) {
       std::ranges::any_of(graph.nodes, [](const Node& node) { return node.op.is<ir::Dequantize>(); });
   ir::Graph outer = dequantizes ? run_passes(keep_integers(graph), inputs, Weights::kRewrite)
                                 : run_passes(graph, inputs, Weights::kRewrite);
+  if (std::optional<ir::Graph> merged = merge_sibling_convolutions(outer)) outer = *std::move(merged);
   return optimize_subgraphs(outer, optimize_for).value_or(std::move(outer));
 }
 

@@ -40,6 +40,9 @@ ValueId collapse_affine_steps(Rewriter& r, const Node& node);
 // fold_padding.cc
 ValueId fold_padding(Rewriter& r, const Node& node);
 
+// untranspose_conv.cc
+ValueId untranspose_convolution(Rewriter& r, const Node& node);
+
 // tables.cc
 ValueId tabulate(Rewriter& r, const Node& node);
 ValueId fold_clamping_table(Rewriter& r, const Node& node);
