@@ -54,8 +54,8 @@ if(TERCEL_CLI OR TERCEL_PYTHON)
 endif()
 
 if(TERCEL_PYTHON)
-  find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module OPTIONAL_COMPONENTS NumPy)
-  need(Python_FOUND "Python 3.10 or later, with its headers" python3-dev)
+  find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module OPTIONAL_COMPONENTS NumPy)
+  need(Python_FOUND "Python 3.11 or later, with its headers" python3-dev)
   if(Python_FOUND)
     execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                     OUTPUT_VARIABLE nanobind_hint OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
