@@ -52,8 +52,8 @@ class Session {
   std::unique_ptr<Impl> impl_;
 };
 
-/// The instruction set that the kernels use on this CPU, such as "avx512vnni", "avx512", "avx2", "sse4" or "neon". The
-/// environment variable TERCEL_SIMD selects a lesser one.
+/// The instruction set that the kernels use on this CPU, such as "avx512vnni", "avx512", "avx2", "sse4", "neondot" or
+/// "neon". The environment variable TERCEL_SIMD selects a lesser one.
 std::string_view simd_target();
 
 /// The library's version, as "major.minor.patch".
