@@ -32,7 +32,7 @@ struct AnyTaps {
       : taps(shape.taps_wide),
         stride(shape.stride),
         dilation(shape.dilation),
-        pixel_stride(shape.input_pixel_stride),
+        pixel_stride(shape.channels),
         columns(inside) {}
 
   template <class D, class Load>
@@ -58,7 +58,7 @@ struct FixedTaps {
   int64_t pixel_stride;
   uint32_t present = 0;  // A bit for each column.
 
-  FixedTaps(const DepthwiseShape& shape, Columns inside) : pixel_stride(shape.input_pixel_stride) {
+  FixedTaps(const DepthwiseShape& shape, Columns inside) : pixel_stride(shape.channels) {
     if (inside.begin < inside.end) present = (1U << inside.end) - (1U << inside.begin);
   }
 
@@ -101,21 +101,19 @@ void convolve_line(const DepthwiseShape& line_shape, const DepthwiseLine& line_o
       hn::Vec<decltype(d)> sums[kPixels];
       unrolled<kPixels>([&](auto p) TERCEL_LAMBDA { sums[p] = hn::Load(d, weights); });
 
-      const float* x = line.x + (start + begin) * shape.input_pixel_stride + channel;
       weights += (1 + line.first_tap_line * shape.taps_wide) * kLanes;
-      for (int64_t left = line.tap_lines; left > 0; --left) {
-        taps.add(d, sums, x, weights, load);
-        x += shape.tap_line_stride;
+      for (const float* x : line.x) {
+        taps.add(d, sums, x + (start + begin) * shape.channels + channel, weights, load);
         weights += shape.taps_wide * kLanes;
       }
 
-      int64_t offset = first * shape.output_pixel_stride + channel;
+      int64_t offset = first * shape.channels + channel;
       unrolled<kPixels>([&](auto p) TERCEL_LAMBDA {
         if (HWY_UNLIKELY(p >= pixels)) return;
         if (line.addend != nullptr) sums[p] = hn::Add(sums[p], load(line.addend + offset));
         const auto result = clamp(sums[p], hn::Set(d, line.low), hn::Set(d, line.high));
         is_whole ? hn::StoreU(result, d, line.y + offset) : store_first(result, d, line.y + offset, count);
-        offset = opaque(offset + shape.output_pixel_stride);
+        offset = opaque(offset + shape.channels);
       });
     };
     int64_t channel = 0;

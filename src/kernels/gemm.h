@@ -1,6 +1,7 @@
 // Matrix products in float32, a panel of columns at a time.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 
@@ -20,7 +21,7 @@ struct Gemm {
   float low;
   float high;
   // What the next call will need. It is drawn into cache bit by bit, behind the arithmetic.
-  std::span<const float> upcoming;
+  std::span<const std::byte> upcoming;
 };
 
 struct GemmKernels {

@@ -35,14 +35,28 @@ struct Task {
   Interval share_of(int64_t total) const { return even_part(total, count, index); }
 };
 
+// The lines of an image. In a ring, each takes the place of the one `period` lines before it.
+struct InputLines {
+  const std::byte* first;  // Where line 0 is, or would be: only the lines that are needed have to exist.
+  int64_t line_bytes;
+  int64_t period = 0;
+
+  template <class T = std::byte>
+  const T* at(int64_t line) const {
+    return reinterpret_cast<const T*>(first + (period > 0 ? line % period : line) * line_bytes);
+  }
+};
+
+class Upcoming;
+
 // A step as one that can compute any lines of an image on their own, and so be part of a chain.
 struct LineKernel {
-  // Both pointers are those of line 0, but only the lines that are needed have to exist.
   struct Band {
-    const std::byte* x;
-    std::byte* y;
+    InputLines x;
+    std::byte* y;  // Where line 0 is, or would be.
     int64_t image;
     Interval lines;
+    Upcoming* upcoming = nullptr;
   };
 
   Slot input;
@@ -51,6 +65,8 @@ struct LineKernel {
   ir::WindowAxis axis;
   int64_t input_line_bytes = 0;
   int64_t output_line_bytes = 0;
+  int64_t input_planes = 1;  // With several, each holds a part of every line, and the step can only begin a chain.
+  bool reads_rings = false;
   int64_t weight_bytes = 0;
   int64_t scratch_bytes = 0;
   double nanoseconds = 0;

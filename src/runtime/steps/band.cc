@@ -38,29 +38,28 @@ std::vector<kernels::Run> Band::runs() const {
   return runs;
 }
 
-kernels::Rows Band::rows(const std::byte* image, Interval lines, std::byte* scratch) const {
+kernels::Rows Band::rows(const InputLines& image, Interval lines, std::byte* scratch) const {
   const int64_t top = shape_.vertical.source(lines.begin, 0);
   if (is_copied_) copy_lines(image, {top, top + input_lines(lines.size())}, scratch);
-  return {.data = is_copied_ ? scratch : image + top * line_ * staging_.input_size,
+  return {.data = is_copied_ ? scratch : image.at(top),
           .count = lines.size() * shape_.horizontal.output,
           .stride = shape_.horizontal.stride * shape_.input_channels,
           .per_line = shape_.horizontal.output,
           .line_stride = shape_.vertical.stride * line_};
 }
 
-void Band::copy_lines(const std::byte* image, Interval lines, std::byte* target) const {
+void Band::copy_lines(const InputLines& image, Interval lines, std::byte* target) const {
   const int64_t first = std::clamp<int64_t>(0, lines.begin, lines.end);
   const int64_t end = std::clamp(shape_.vertical.input, first, lines.end);
   const int64_t left = std::min(shape_.horizontal.pad_before * shape_.input_channels, line_);
   const int64_t inside = std::min(shape_.input_line(), line_ - left);
-  const int64_t input_line_bytes = shape_.input_line() * staging_.input_size;
 
   target = pad(target, (first - lines.begin) * line_);
-  if (left == 0 && line_ == shape_.input_line()) {
-    if (first < end) target = copy(image + first * input_line_bytes, target, (end - first) * line_);
+  if (left == 0 && line_ == shape_.input_line() && image.period == 0) {
+    if (first < end) target = copy(image.at(first), target, (end - first) * line_);
   } else {
     for (int64_t y = first; y < end; ++y) {
-      target = pad(copy(image + y * input_line_bytes, pad(target, left), inside), line_ - left - inside);
+      target = pad(copy(image.at(y), pad(target, left), inside), line_ - left - inside);
     }
   }
   pad(target, (lines.end - end) * line_);

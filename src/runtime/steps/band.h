@@ -29,16 +29,17 @@ class Band {
     return is_copied_ ? (input_lines(lines) * line_ + staging_.granule) * staging_.staged_size : 0;
   }
   // How many lines of results' worth of input the copies for two neighbouring bands have in common.
+  bool is_copied() const { return is_copied_; }
   int64_t halo_lines() const { return is_copied_ ? (shape_.vertical.extent() - 1) / shape_.vertical.stride : 0; }
   // Those of the first group of channels.
   std::vector<kernels::Run> runs() const;
 
   // The windows of `lines`.
-  kernels::Rows rows(const std::byte* image, Interval lines, std::byte* scratch) const;
+  kernels::Rows rows(const InputLines& image, Interval lines, std::byte* scratch) const;
 
  private:
   int64_t input_lines(int64_t lines) const { return (lines - 1) * shape_.vertical.stride + shape_.vertical.extent(); }
-  void copy_lines(const std::byte* image, Interval lines, std::byte* target) const;
+  void copy_lines(const InputLines& image, Interval lines, std::byte* target) const;
   // Both return the end of what they wrote.
   std::byte* pad(std::byte* target, int64_t count) const;
   std::byte* copy(const std::byte* source, std::byte* target, int64_t count) const;

@@ -34,7 +34,6 @@ bool bind_depthwise(Binding& binding) {
 
   const ConvShape conv = found->with_longest_lines();
   const int64_t channels = conv.output_channels;
-  const int64_t input_line = conv.horizontal.input * channels;
   const kernels::DepthwiseShape shape{.channels = channels,
                                       .input_width = conv.horizontal.input,
                                       .output_width = conv.horizontal.output,
@@ -42,10 +41,7 @@ bool bind_depthwise(Binding& binding) {
                                       .taps_wide = conv.horizontal.taps,
                                       .stride = conv.horizontal.stride,
                                       .dilation = conv.horizontal.dilation,
-                                      .pad_left = conv.horizontal.pad_before,
-                                      .input_pixel_stride = channels,
-                                      .output_pixel_stride = channels,
-                                      .tap_line_stride = conv.vertical.dilation * input_line};
+                                      .pad_left = conv.horizontal.pad_before};
   const WeightLayout layout = depthwise_layout(channels, conv.taps());
   const auto run = [=, kernel = kernels::depthwise_kernel(shape), weights = bind_weights(binding, layout),
                     activation = *activation, residual = binding.residual_slot(),
@@ -53,15 +49,22 @@ bool bind_depthwise(Binding& binding) {
     for (int64_t line = band.lines.begin; line < band.lines.end; ++line) {
       const Interval taps = taps_inside(conv.vertical, line);
       float* const y = reinterpret_cast<float*>(band.y) + line * length;
+      auto* const x = reinterpret_cast<const float**>(task.scratch);
+      for (int64_t i = 0; i < taps.size(); ++i) x[i] = band.x.at<float>(conv.vertical.source(line, taps.begin + i));
       kernel(shape,
-             {reinterpret_cast<const float*>(band.x) + conv.vertical.source(line, taps.begin) * input_line, taps.begin,
-              taps.size(), task.at<float>(weights), y,
+             {{x, x + taps.size()},
+              taps.begin,
+              task.at<float>(weights),
+              y,
               residual ? task.at<float>(residual) + (band.image * conv.vertical.output + line) * length : nullptr,
-              activation.low, activation.high});
+              activation.low,
+              activation.high});
       activation.apply_function(y, 1, length, length);
     }
   };
-  emit_depthwise(binding, conv, {.weight_bytes = layout.bytes, .run = run});
+  emit_depthwise(
+      binding, conv,
+      {.weight_bytes = layout.bytes, .scratch_bytes = conv.vertical.taps * int64_t{sizeof(float*)}, .run = run});
   return true;
 }
 

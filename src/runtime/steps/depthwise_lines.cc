@@ -38,6 +38,7 @@ void emit_depthwise(Binding& binding, const ConvShape& conv, LineKernel kernel, 
   kernel.axis = conv.vertical;
   kernel.input_line_bytes = conv.horizontal.input * pixel_bytes;
   kernel.output_line_bytes = conv.horizontal.output * pixel_bytes;
+  kernel.reads_rings = true;
   kernel.nanoseconds = kNanosecondsPerTap * static_cast<double>(vectors) * static_cast<double>(conv.taps());
   emit_lines(binding, "depthwise " + to_text(conv) + epilogue_text(binding.group()), std::move(kernel),
              round_up(divide_up(conv.batch * conv.vertical.output, block_lines), binding.threads()));

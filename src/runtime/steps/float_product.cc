@@ -7,6 +7,7 @@
 #include "runtime/steps/epilogue.h"
 #include "runtime/steps/panels.h"
 #include "runtime/steps/product.h"
+#include "runtime/upcoming.h"
 
 namespace tercel::runtime {
 namespace {
@@ -14,6 +15,8 @@ namespace {
 // The weights for so much of the depth stay in cache while all rows pass them. Each such block has a row of biases.
 constexpr int64_t kMaxBlockDepth = 256;
 constexpr int64_t kFewRows = 24;
+// At this pace, memory keeps up and the arithmetic never waits for it.
+constexpr int64_t kMultiplyAddsPerFetchedByte = 6;
 
 class FloatProduct final : public Product {
  public:
@@ -81,8 +84,13 @@ class FloatProduct final : public Product {
         gemm.low = activation.low;
         gemm.high = activation.high;
         weights += size;
-        gemm.upcoming = streams_weights ? std::span(weights, std::min(weights + size, packed + packed_size()))
-                                        : std::span(next_results, results_per_call);
+        if (operands.upcoming != nullptr) {
+          gemm.upcoming = operands.upcoming->take(operands.a.count * size / kMultiplyAddsPerFetchedByte);
+        } else {
+          gemm.upcoming =
+              std::as_bytes(streams_weights ? std::span(weights, std::min(weights + size, packed + packed_size()))
+                                            : std::span(next_results, results_per_call));
+        }
         next_results += results_per_call;
         kernels_.multiply(gemm);
         gemm.addend = gemm.c;

@@ -47,7 +47,7 @@ class PhasedLines {
   }
 
   // Copies the input under `lines` of the result.
-  void copy(const uint8_t* image, Interval lines, uint8_t* scratch) const {
+  void copy(const InputLines& image, Interval lines, uint8_t* scratch) const {
     const int64_t top = vertical_.source(lines.begin, 0);
     for (int64_t phase = 0; phase < phases(); ++phase) {
       // The phase's pixels are like the taps of one wide window.
@@ -63,8 +63,8 @@ class PhasedLines {
           continue;
         }
         pad(target, {0, inside.begin});
-        gather_(image + (y * horizontal_.input + window.source(0, inside.begin)) * channels_,
-                horizontal_.stride * channels_, target + inside.begin * channels_, inside.size(), channels_, flip_);
+        gather_(image.at<uint8_t>(y) + window.source(0, inside.begin) * channels_, horizontal_.stride * channels_,
+                target + inside.begin * channels_, inside.size(), channels_, flip_);
         pad(target, {inside.end, pixels_});
       }
     }
@@ -156,7 +156,7 @@ bool bind_integer_depthwise(Binding& binding) {
     auto* const scratch = reinterpret_cast<uint8_t*>(task.scratch);
     for (int64_t first = band.lines.begin; first < band.lines.end; first += block_lines) {
       const int64_t lines = std::min(block_lines, band.lines.end - first);
-      input.copy(reinterpret_cast<const uint8_t*>(band.x), {first, first + lines}, scratch);
+      input.copy(band.x, {first, first + lines}, scratch);
       kernel({scratch, input.bytes_between_results(), taps, lines, shape.output_line(), requantizer->period(),
               task.at<int32_t>(weights), requantizer->parameters(),
               reinterpret_cast<uint8_t*>(band.y) + first * shape.output_line()});

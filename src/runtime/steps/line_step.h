@@ -10,8 +10,10 @@ inline void emit_lines(Binding& binding, std::string name, LineKernel kernel, in
   const auto lines = std::make_shared<const LineKernel>(std::move(kernel));
   const auto run = [&k = *lines](const Task& task) {
     for_each_group(task.share_of(k.images * k.axis.output), k.axis.output, [&](int64_t image, Interval part) {
-      k.run(task, {task.at(k.input) + image * k.axis.input * k.input_line_bytes,
-                   task.at(k.output) + image * k.axis.output * k.output_line_bytes, image, part});
+      k.run(task, {{task.at(k.input) + image * k.axis.input * k.input_line_bytes, k.input_line_bytes},
+                   task.at(k.output) + image * k.axis.output * k.output_line_bytes,
+                   image,
+                   part});
     });
   };
   binding.emit({std::move(name),

@@ -102,7 +102,7 @@ bool bind_pool(Binding& binding) {
     kernels::PoolGeometry with_spans = geometry;
     with_spans.rows = rows.data();
     with_spans.columns = columns.data();
-    kernel(with_spans, band.x, band.y, band.lines, task.scratch);
+    kernel(with_spans, band.x.first, band.y, band.lines, task.scratch);
   };
   emit_lines(binding, text(is_max ? "max" : "average", " pool ", y.taps, "x", x.taps, " s", x.stride),
              {.input = binding.operand_slot(0),

@@ -78,20 +78,22 @@ void emit_product(Binding& binding, const Arithmetic& arithmetic, const ProductS
   const int64_t band_bytes = round_up(band.copy_bytes(tiling.most_lines()), kCacheLine);
   const int64_t scratch_bytes = band_bytes + product->scratch_bytes();
   const Slot x = binding.operand_slot(0);
-  // `image` and `y` are the addresses of line 0, and `lines_before` counts those of earlier images.
-  const auto multiply = [=](const Task& task, const std::byte* image, const std::byte* packed, std::byte* y,
-                            int64_t lines_before, Interval lines, Interval panels) {
-    product->multiply(
-        {band.rows(image, lines, task.scratch), packed, y + lines.begin * line_bytes,
-         residual ? task.at(residual) + (lines_before + lines.begin) * line_bytes : nullptr, task.scratch + band_bytes},
-        panels);
+  const int64_t input_line_bytes = shape.input_line() * arithmetic.staging.input_size;
+  // `y` is the address of line 0, and `lines_before` counts those of earlier images.
+  const auto multiply = [=](const Task& task, const InputLines& image, const std::byte* packed, std::byte* y,
+                            int64_t lines_before, Interval lines, Interval panels, Upcoming* upcoming) {
+    product->multiply({band.rows(image, lines, task.scratch), packed, y + lines.begin * line_bytes,
+                       residual ? task.at(residual) + (lines_before + lines.begin) * line_bytes : nullptr,
+                       task.scratch + band_bytes, upcoming},
+                      panels);
   };
   const auto run = [=, y = result, operands_of = step.operands_of, height = shape.vertical.output,
                     packed_bytes = product->packed_bytes()](const Task& task) {
     tiling.for_each_block(task, [&](int64_t image, Interval lines, Interval panels) {
       const auto [input_image, matrix] = operands_of ? operands_of(image) : std::pair(image, int64_t{0});
-      multiply(task, task.at(x) + input_image * image_bytes, task.at(weights) + matrix * packed_bytes,
-               task.at(y) + image * height * line_bytes, image * height, lines, panels);
+      multiply(task, {task.at(x) + input_image * image_bytes, input_line_bytes},
+               task.at(weights) + matrix * packed_bytes, task.at(y) + image * height * line_bytes, image * height,
+               lines, panels, nullptr);
     });
   };
   if (step.operands_of) return binding.emit({step.name, tiling.tasks(), scratch_bytes, run});
@@ -102,19 +104,21 @@ void emit_product(Binding& binding, const Arithmetic& arithmetic, const ProductS
   const auto run_lines = [=, height = own.vertical.output, panels = product->panels()](const Task& task,
                                                                                        const LineKernel::Band& b) {
     tiling.for_each_block(Interval{b.lines.begin * parts, b.lines.end * parts}, [&](Interval lines) {
-      multiply(task, b.x, task.at(weights), b.y, b.image * height * parts, lines, {0, panels});
+      multiply(task, {b.x.first, input_line_bytes, b.x.period}, task.at(weights), b.y, b.image * height * parts, lines,
+               {0, panels}, b.upcoming);
     });
   };
-  const LineKernel lines{x,
-                         result,
-                         own.batch,
-                         own.vertical,
-                         own.input_line() * arithmetic.staging.input_size,
-                         line_bytes * parts,
-                         product->packed_bytes(),
-                         scratch_bytes,
-                         product->nanoseconds(shape.output_pixels()),
-                         run_lines};
+  const LineKernel lines{.input = x,
+                         .output = result,
+                         .images = own.batch,
+                         .axis = own.vertical,
+                         .input_line_bytes = own.input_line() * arithmetic.staging.input_size,
+                         .output_line_bytes = line_bytes * parts,
+                         .reads_rings = band.is_copied() && band.halo_lines() > 0,
+                         .weight_bytes = product->packed_bytes(),
+                         .scratch_bytes = scratch_bytes,
+                         .nanoseconds = product->nanoseconds(shape.output_pixels()),
+                         .run = run_lines};
   binding.emit({step.name, tiling.tasks(), scratch_bytes, run, true, std::make_shared<LineKernel>(lines)});
 }
 

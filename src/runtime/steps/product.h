@@ -39,6 +39,7 @@ class Product {
     std::byte* c;               // With a row for each of `a`.
     const std::byte* residual;  // Null, or laid out as c.
     std::byte* scratch;
+    Upcoming* upcoming = nullptr;  // In a chain, which knows better than the product what comes next.
   };
 
   virtual ~Product() = default;

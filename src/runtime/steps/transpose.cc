@@ -1,10 +1,13 @@
 #include "kernels/transpose.h"
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "base/text.h"
 #include "ir/ops/movement.h"
 #include "runtime/steps/binders.h"
+#include "runtime/steps/line_step.h"
 #include "runtime/steps/moves.h"
 #include "runtime/steps/runs.h"
 
@@ -50,6 +53,33 @@ void emit_matrices(Binding& binding, StridedLoop<2> loop, int64_t element_size) 
                 }});
 }
 
+// An image in planes becomes one of pixels line by line, so that a chain can begin with it.
+void emit_planes_to_pixels(Binding& binding, const Shape& shape, int64_t element_size) {
+  const int64_t height = shape[1];
+  const int64_t width = shape[2];
+  const int64_t planes = shape[3];
+  const int64_t line_bytes = width * planes * element_size;
+  const auto run = [=, kernel = kernels::transpose_kernel(element_size)](const Task& /*task*/,
+                                                                         const LineKernel::Band& band) {
+    kernel({.rows = planes,
+            .columns = band.lines.size() * width,
+            .source_stride = height * width * element_size,
+            .target_stride = planes * element_size,
+            .count = 1},
+           band.x.first + band.lines.begin * width * element_size, band.y + band.lines.begin * line_bytes);
+  };
+  emit_lines(binding, text("transpose ", planes, "x", height * width),
+             {.input = binding.operand_slot(0),
+              .output = binding.result_slot(),
+              .images = shape[0],
+              .axis = {.input = height, .output = height},
+              .input_line_bytes = line_bytes,
+              .output_line_bytes = line_bytes,
+              .input_planes = planes,
+              .nanoseconds = nanoseconds_to_move(2 * binding.result().type.byte_size()),
+              .run = run});
+}
+
 }  // namespace
 
 bool bind_transpose(Binding& binding) {
@@ -64,6 +94,12 @@ bool bind_transpose(Binding& binding) {
   }
 
   auto element_size = static_cast<int64_t>(size_of(binding.result().dtype()));
+  constexpr int64_t kMostPlanes = 4;
+  if (std::ranges::equal(transpose->permutation, std::array{0, 2, 3, 1}) && shape[3] <= kMostPlanes &&
+      shape[1] >= binding.threads() && kernels::transpose_kernel(element_size) != nullptr) {
+    emit_planes_to_pixels(binding, shape, element_size);
+    return true;
+  }
   for (Shape& strides : loop.strides) {
     for (int64_t& stride : strides) stride *= element_size;
   }

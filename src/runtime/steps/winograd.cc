@@ -121,7 +121,7 @@ class Winograd {
              panel.width,
              Activation().low,
              Activation().high,
-             {weights + size, std::min(weights + 2 * size, packed + packed_size())}});
+             std::as_bytes(std::span(weights + size, std::min(weights + 2 * size, packed + packed_size())))});
       }
       const auto in_panel = [&](auto* pointer) { return pointer != nullptr ? pointer + panel.first_column : nullptr; };
       form_.transform_output(output, {panel.columns, in_panel(epilogue.bias), in_panel(epilogue.addend),

@@ -2,6 +2,7 @@ tercel_unit_test(kernels EACH_TARGET USES tercel_runtime SOURCES
   binary_test.cc
   cast_test.cc
   expression_test.cc
+  chain_test.cc
   fixed_softmax_test.cc
   integer_bilinear_test.cc
   lrn_test.cc

@@ -74,7 +74,7 @@ TEST(Winograd, MatchesTheReferenceInEveryForm) {
 }
 
 // Images of some megabytes, which no cache holds.
-TEST(Chain, MatchesTheReference) {
+TEST(Chain, TakesLargeImagesAndEpilogues) {
   for (int seed = 0; seed < 10; ++seed) {
     Trial t(seed);
     const auto window = [&] {
