@@ -212,7 +212,8 @@ bool bind_integer_winograd(Binding& binding) {
   const bool pays = narrowest_factors(x, *zeros) == kPairs && winograd_cost(*shape) < plain_cost(*shape);
   if (binding.choose("integer winograd tile", pays ? 2 : 1, {1, 2}) == 1) return false;
 
-  const auto product = std::make_shared<IntegerWinograd>(*shape, weights, *zeros, std::move(requantizer));
+  std::shared_ptr<const Product> product =
+      std::make_shared<IntegerWinograd>(*shape, weights, *zeros, std::move(requantizer));
   emit_product(binding, {staging_for(kPairs, x, zeros->x_zero), [=](const ProductShape& /*shape*/) { return product; }},
                {"conv winograd " + to_text(*shape) + " by 2" + epilogue_text(group), *shape,
                 WeightOrder::by_columns(shape->depth())});
