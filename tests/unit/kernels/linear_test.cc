@@ -42,33 +42,30 @@ TEST(Conv, MatchesTheReference) {
 TEST(Conv, MatchesTheReferenceWithWeightsBeyondTheCache) {
   for (int seed = 0; seed < 12; ++seed) {
     Trial t(seed);
+    t.force("winograd tile", 1);
     const int64_t inputs = t.random.between(60, 300);
     ASSERT_TRUE(t.matches(with_epilogue(t, random_conv(t, 1, inputs, t.random.between(100, 280), 6)), "conv"));
   }
 }
 
 TEST(Winograd, MatchesTheReferenceInEveryForm) {
-  struct Form {
-    int64_t taps, least_size, most_size, least_channels;
-    std::string_view name;
-  };
-  for (const Form& form :
-       {Form{3, 12, 30, 32, "3x3 by 4"}, Form{5, 10, 20, 32, "5x5 by 2"}, Form{3, 6, 6, 200, "3x3 by 2"}}) {
-    for (int seed = 0; seed < (form.least_channels > 100 ? 2 : 15); ++seed) {
+  for (const auto& [taps, side] : {std::pair<int64_t, int64_t>(3, 2), {3, 4}, {5, 2}}) {
+    for (int seed = 0; seed < 40; ++seed) {
       Trial t(seed);
-      const auto size = [&] { return t.random.between(form.least_size, form.most_size); };
-      const auto channels = [&] { return form.least_channels + t.random.between(0, 50); };
-      const auto pads = [&] {
-        return form.least_channels > 100 ? Shape{1, 1} : Shape{t.random.between(1, 3), t.random.between(0, 2)};
-      };
-      const Shape w{channels(), form.taps, form.taps, channels()};
+      t.force("winograd tile", side);
+      // The last seeds have weights beyond the cache.
+      const bool is_deep = seed >= 38;
+      const auto size = [&] { return t.random.between(5, is_deep ? 7 : 24); };
+      const auto channels = [&] { return is_deep ? t.random.between(150, 200) : t.random.between(5, 80); };
+      const auto pads = [&] { return Shape{t.random.between(0, 3), t.random.between(0, 2)}; };
+      const Shape w{channels(), taps, taps, channels()};
       // The error is a share of the largest sum, so the clamp must not hide how large they are.
       Tensor scaled = t.random.tensor(DType::kFloat32, w);
       for (float& weight : scaled.mutable_values<float>()) weight /= 8;
-      const ValueId x = t.input({form.least_channels > 100 ? 1 : t.random.pick({1, 2}), size(), size(), w[3]});
+      const ValueId x = t.input({t.random.pick({1, 2}), size(), size(), w[3]});
       const ValueId y = t.b.add(Conv{{.pads_before = pads(), .pads_after = pads()}},
                                 {x, t.b.constant(scaled), t.random.coin() ? t.constant({w[0]}) : kNoValue});
-      ASSERT_TRUE(t.matches(with_epilogue(t, y), form.name));
+      ASSERT_TRUE(t.matches(with_epilogue(t, y), text(taps, "x", taps, " by ", side)));
     }
   }
 }

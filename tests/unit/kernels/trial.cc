@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "ir/interpreter.h"
@@ -52,6 +53,12 @@ ir::ValueId Trial::input(const Tensor& tensor) {
   return b.input("", ir::type_of(tensor));
 }
 
+void Trial::force(std::string_view kind, int64_t candidate) {
+  chooser = runtime::Chooser([=](const runtime::Choice& choice) {
+    return choice.kind == kind && std::ranges::binary_search(choice.candidates, candidate) ? candidate : choice.pick;
+  });
+}
+
 ::testing::AssertionResult Trial::matches(ir::ValueId result, std::string_view kernel, double tolerance) {
   b.output("", result);
   const ir::Graph graph = std::move(b).finish();
@@ -66,14 +73,23 @@ ir::ValueId Trial::input(const Tensor& tensor) {
     found = found || step.kernel.find(kernel) != std::string::npos;
   }
   if (!found) return failure() << "no step is called " << kernel;
-  if (const auto close = is_close(actual, ir::interpret(graph, inputs_)[0], tolerance); !close) {
-    return failure() << close.message();
-  }
+  const Tensor expected = ir::interpret(graph, inputs_)[0];
+  if (const auto close = is_close(actual, expected, tolerance); !close) return failure() << close.message();
 
   static runtime::Machine three_threads(3);
   const Tensor shared = run(graph, inputs_, chooser, three_threads, steps);
   if (std::memcmp(actual.data(), shared.data(), actual.byte_size()) != 0)
     return failure() << "differs on three threads";
+
+  std::string taken;
+  const runtime::Chooser at_random([&](const runtime::Choice& choice) {
+    const int64_t any = choice.candidates[random.between(0, std::ssize(choice.candidates) - 1)];
+    const int64_t candidate = chooser(choice.kind, any, choice.candidates);
+    taken += text(", ", choice.kind, " ", candidate);
+    return candidate;
+  });
+  if (const auto close = is_close(run(graph, inputs_, at_random, three_threads, steps), expected, tolerance); !close)
+    return failure() << close.message() << taken;
   return ::testing::AssertionSuccess();
 }
 

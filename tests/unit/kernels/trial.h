@@ -26,9 +26,12 @@ class Trial {
     return b.constant(random.tensor(dtype, shape));
   }
 
+  // Overrules the cost models wherever a choice of this kind has this candidate.
+  void force(std::string_view kind, int64_t candidate);
+
   // Whether the graph, without any pass, gives the reference's `result` on one thread and the very same bits on three.
   // No step may fall back on a reference kernel, and one must have `kernel` in its name. Inputs and outputs end at a
-  // page that faults.
+  // page that faults. A last run takes random candidates for the cost models' picks, and must match the reference too.
   ::testing::AssertionResult matches(ir::ValueId result, std::string_view kernel, double tolerance = 1e-5);
 
  private:
