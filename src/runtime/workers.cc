@@ -48,7 +48,8 @@ void Workers::stop() {
 }
 
 void Workers::wake_sleepers() {
-  if (sleepers_ == 0) return;
+  // Waking takes longer than many a step, and only the first of these should pay for the system call.
+  if (sleepers_ == 0 || sleepers_.exchange(0) == 0) return;
   ++alarm_;
   alarm_.notify_all();
 }
@@ -111,10 +112,9 @@ uint64_t Workers::await_job(uint64_t last_serial) {
   const auto bedtime = std::chrono::steady_clock::now() + kIdleBeforeSleep;
   while (!spin_briefly(has_news)) {
     if (std::chrono::steady_clock::now() < bedtime) continue;
-    ++sleepers_;
     const int alarm = alarm_;
+    ++sleepers_;
     if (!has_news()) alarm_.wait(alarm);
-    --sleepers_;
   }
   return state;
 }
