@@ -59,6 +59,7 @@ void add_common_cases(std::vector<Case>& cases) {
     for (const int64_t side : {24, 12, 6}) image(dtype, side, 384 / side, {{3}, {1, 384 / side}, {3}, {1, 384 / side}});
     matrix(dtype, 1, 640, 128);
     matrix(dtype, 1, 1280, 1000);
+    for (const int64_t rows : {4, 16, 32}) matrix(dtype, rows, 768, 768);
     matrix(dtype, 128, 384, 1536);
     matrix(dtype, 128, 1536, 384);
   }
@@ -68,8 +69,10 @@ void add_common_cases(std::vector<Case>& cases) {
   image(kFloat32, 6, 192, {{3, 384}});
   image(kFloat32, 27, 32, {{5, 96}});
   image(kFloat32, 6, 48, {{5, 128}});
-  image(kFloat32, 40, 64, {{1, 1}});
-  image(kFloat32, 40, 64, {{1, 4}});
+  for (const int64_t channels : {8, 16, 24, 64}) {
+    for (const int64_t columns : {1, 4}) image(kFloat32, 40, channels, {{1, columns}});
+  }
+  image(kFloat32, 64, 3, {{3, 3}});
   image(kFloat32, 64, 32, {{3, 2}});
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <random>
 #include <string_view>
 #include <vector>
 
@@ -26,11 +27,14 @@ class Contest {
   std::vector<Outcome> run(const ir::Graph& graph);
 
  private:
+  // The time with each chooser.
+  std::vector<double> run_heat(const ir::Graph& graph, const std::vector<runtime::Chooser>& choosers);
   void displace_weights(int64_t weight_bytes);
   void write(Tensor& input);
 
   runtime::Machine machine_;
   std::vector<uint8_t> other_weights_;
+  std::mt19937 engine_{1};  // NOLINT(*-random-generator-seed)
 };
 
 }  // namespace tercel::bench
