@@ -1,13 +1,17 @@
 #include "runtime/binding.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace tercel::runtime {
 
 int Binding::threads_for(double nanoseconds) const {
-  // Handing out work and gathering it again costs about a microsecond, and moves data between the cores' caches.
-  constexpr double kLeastShare = 2500;
-  const auto worthwhile = static_cast<int>(std::clamp(nanoseconds / kLeastShare, 1.0, static_cast<double>(threads_)));
+  // Each thread adds so much for handing out work and gathering it again. With n, the time is work / n + n * that.
+  // After a step that was shared, going on alone has a price too: fetching its results from the other cores.
+  const bool follows_shared = !steps_.empty() && steps_.back().parallel && steps_.back().tasks > 1;
+  const double per_thread = follows_shared ? 100 : 300;
+  const auto worthwhile =
+      static_cast<int>(std::clamp(std::sqrt(nanoseconds / per_thread), 1.0, static_cast<double>(threads_)));
   return static_cast<int>(choose("threads", worthwhile, {1, threads_}));
 }
 

@@ -83,7 +83,7 @@ std::shared_ptr<const Product> narrow_float_product(const Binding& binding, cons
   int64_t depth = 0;
   for (const kernels::Run& run : shape.runs) depth += run.length;
   auto product = std::make_shared<NarrowProduct>(shape, activation);
-  const bool is_faster = 2 * product->time_per_row() < depth;
+  const bool is_faster = product->time_per_row() < depth;
   return binding.choose("dot products", is_faster, {0, 1}) == 1 ? product : nullptr;
 }
 

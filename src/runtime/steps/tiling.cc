@@ -2,15 +2,11 @@
 
 #include <algorithm>
 
+#include "kernels/target.h"
+
 namespace tercel::runtime {
 namespace {
 
-// Weights up to this size stay in the second-level cache from block to block.
-constexpr int64_t kResidentWeightBytes = 256 << 10;
-// The input and output of a block. With resident weights it is small, so that its output is written while nearby;
-// otherwise it is large, since every block streams all the weights.
-constexpr int64_t kSmallBlockBytes = 32 << 10;
-constexpr int64_t kLargeBlockBytes = 256 << 10;
 // Every tile height divides it.
 constexpr int64_t kRowGranule = 24;
 
@@ -21,9 +17,12 @@ double imbalance(int64_t items, int64_t threads) {
 }  // namespace
 
 Tiling::Tiling(const Binding& binding, const ProductSize& size) : size_(size) {
-  const bool weights_stay = size.weight_bytes <= kResidentWeightBytes;
-  const int64_t fitting = weights_stay ? kSmallBlockBytes / (size.input_bytes_per_line + size.output_bytes_per_line)
-                                       : kLargeBlockBytes / size.input_bytes_per_line;
+  // Small weights stay in the cache from block to block, and so should a block's input and output. Large ones are
+  // streamed for every block, so that holds as much input as it can.
+  const int64_t cache = kernels::second_level_cache();
+  const int64_t fitting = size.weight_bytes <= cache / 4
+                              ? cache / 8 / (size.input_bytes_per_line + size.output_bytes_per_line)
+                              : cache / 4 / size.input_bytes_per_line;
   const auto whole = [&](int64_t lines) {
     return std::clamp<int64_t>(size.rows_per_line == 1 ? round_up(lines, kRowGranule) : lines, 1, size.lines);
   };
@@ -31,13 +30,17 @@ Tiling::Tiling(const Binding& binding, const ProductSize& size) : size_(size) {
   block_lines_ =
       binding.choose("block lines", block, {whole(block / 4), whole(block / 2), whole(2 * block), whole(4 * block)});
 
-  const int64_t threads = binding.threads_for(size.nanoseconds);
+  // A single line has to travel to every core, and its results back, which takes more work to pay for.
+  const int64_t lines = size.images * size.lines;
+  const int64_t threads = binding.threads_for(lines == 1 ? size.nanoseconds / 4 : size.nanoseconds);
   if (threads == 1) return;
 
-  // Threads that share out the lines each read all the weights, and those that share out the panels all the input.
-  const int64_t lines = size.images * size.lines;
-  const bool weights_dominate = size.weight_bytes > 2 * lines * size.input_bytes_per_line;
-  const double preference = weights_dominate ? 1.1 : 0.8;
+  // Threads that share out the lines keep their data from step to step, but each reads all the weights. That matters
+  // once these take longer to arrive than a thread's share of the work.
+  constexpr double kBytesPerNanosecond = 20;
+  const bool waits_for_weights =
+      static_cast<double>(size.weight_bytes * threads) / kBytesPerNanosecond > size.nanoseconds;
+  const double preference = waits_for_weights ? 1.1 : 0.9;
   const bool by_panels = imbalance(size.panels, threads) < preference * imbalance(lines, threads);
   if (binding.choose("share panels", by_panels, {0, size.panels > 1}) == 1) {
     panel_parts_ =

@@ -21,13 +21,27 @@ namespace {
 // The time of a convolution, in that of one vector multiply-add. Weights beyond the caches arrive while the products
 // go on, so the slower of the two counts.
 struct Cost {
-  static constexpr double kBytesFromMemory = 5;
-
   double products;
   double weight_bytes;
-  double transforms = 0;
+  double input_transforms = 0;
+  double output_transforms = 0;
 
-  double total() const { return std::max(products, weight_bytes / kBytesFromMemory) + transforms; }
+  // Small weights mostly belong to a model that the last cache holds.
+  double streaming() const {
+    constexpr double kBytesFromCache = 14;
+    constexpr double kBytesFromMemory = 6;
+    const bool is_small = weight_bytes <= static_cast<double>(kernels::second_level_cache());
+    return weight_bytes / (is_small ? kBytesFromCache : kBytesFromMemory);
+  }
+  double total() const { return of_tiles(1); }
+  // A thread that takes a share of the tiles reads all the weights.
+  double of_tiles(double share) const {
+    return std::max(share * products, streaming()) + share * (input_transforms + output_transforms);
+  }
+  // One that takes a share of the panels transforms all the input.
+  double of_panels(double share) const {
+    return input_transforms + share * (std::max(products, streaming()) + output_transforms);
+  }
 };
 
 double vectors_of(int64_t channels) { return static_cast<double>(divide_up(channels, kernels::float_lanes())); }
@@ -60,8 +74,19 @@ class Winograd {
     const auto points = static_cast<double>(tiles() * points_);
     const double outputs = vectors_of(shape_.output_channels);
     return {points * outputs * (static_cast<double>(shape_.input_channels) + kPerStoredProduct),
-            4 * static_cast<double>(packed_size()),
-            points * (vectors_of(shape_.input_channels) + outputs) * kPerTransformedPoint};
+            4 * static_cast<double>(packed_size()), points * vectors_of(shape_.input_channels) * kPerTransformedPoint,
+            points * outputs * kPerTransformedPoint};
+  }
+
+  // Whether threads are done sooner if they share out the panels than the tiles. The first share is the largest.
+  bool favours_panels(int64_t threads) const {
+    if (4 * shape_.output_channels % kCacheLine != 0) return false;  // They would write to the same cache lines.
+    const auto ratio = [](int64_t part, int64_t whole) {
+      return static_cast<double>(part) / static_cast<double>(whole);
+    };
+    const auto width_to = [&](int64_t end) { return panels_[end - 1].width_before + panels_[end - 1].width; };
+    return cost().of_panels(ratio(width_to(divide_up(panels(), threads)), width_to(panels()))) <
+           cost().of_tiles(ratio(divide_up(tiles(), threads), tiles()));
   }
 
   int64_t block_tiles() const { return block_tiles_; }
@@ -216,17 +241,14 @@ bool bind_winograd(Binding& binding) {
   if (!winograd) return false;
   winograd->choose_block(binding);
 
-  // Threads that share out the tiles each read all the weights. Those that share out the panels each transform all
-  // the input.
   constexpr double kVectorsPerNanosecond = 4;
   const double nanoseconds = winograd->cost().total() / kVectorsPerNanosecond;
   const int64_t threads = binding.threads_for(nanoseconds);
   const int64_t block = winograd->block_tiles();
   const int64_t blocks = divide_up(winograd->tiles(), block);
-  const bool has_large_weights = 4 * winograd->packed_size() > kernels::second_level_cache();
   const int64_t most_parts = std::min(threads, winograd->panels());
   const int64_t panel_parts =
-      binding.choose("winograd panel parts", blocks < threads && has_large_weights ? most_parts : 1, {1, most_parts});
+      binding.choose("winograd panel parts", winograd->favours_panels(threads) ? most_parts : 1, {1, most_parts});
   const int64_t tile_parts = panel_parts > 1 ? blocks : std::min(round_up(blocks, threads), winograd->tiles());
 
   const Slot residual = binding.residual_slot();
