@@ -70,7 +70,9 @@ class FloatProduct final : public Product {
                                  packed_bytes() > kernels::second_level_cache() / 4 || operands.a.count < kFewRows;
 
     const float* next_results = (residual != nullptr ? residual : c) + operands.a.count * shape_.result_stride;
-    const int64_t results_per_call = operands.a.count * shape_.columns / (panels.size() * std::ssize(blocks_));
+    // Fetching another thread's results would take them away while it writes them.
+    const int64_t results_per_call =
+        std::min(operands.a.count, operands.rows_left) * shape_.columns / (panels.size() * std::ssize(blocks_));
     for (const Panel& panel : std::span(panels_).subspan(panels.begin, panels.size())) {
       gemm.a.data = static_cast<const float*>(operands.a.data) + panel.group * shape_.group_stride;
       gemm.columns = panel.columns;

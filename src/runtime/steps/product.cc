@@ -81,19 +81,20 @@ void emit_product(Binding& binding, const Arithmetic& arithmetic, const ProductS
   const int64_t input_line_bytes = shape.input_line() * arithmetic.staging.input_size;
   // `y` is the address of line 0, and `lines_before` counts those of earlier images.
   const auto multiply = [=](const Task& task, const InputLines& image, const std::byte* packed, std::byte* y,
-                            int64_t lines_before, Interval lines, Interval panels, Upcoming* upcoming) {
+                            int64_t lines_before, Interval lines, Interval panels, Upcoming* upcoming,
+                            int64_t lines_left) {
     product->multiply({band.rows(image, lines, task.scratch), packed, y + lines.begin * line_bytes,
                        residual ? task.at(residual) + (lines_before + lines.begin) * line_bytes : nullptr,
-                       task.scratch + band_bytes, upcoming},
+                       task.scratch + band_bytes, upcoming, lines_left * shape.horizontal.output},
                       panels);
   };
   const auto run = [=, y = result, operands_of = step.operands_of, height = shape.vertical.output,
                     packed_bytes = product->packed_bytes()](const Task& task) {
-    tiling.for_each_block(task, [&](int64_t image, Interval lines, Interval panels) {
+    tiling.for_each_block(task, [&](int64_t image, Interval lines, Interval panels, int64_t lines_left) {
       const auto [input_image, matrix] = operands_of ? operands_of(image) : std::pair(image, int64_t{0});
       multiply(task, {task.at(x) + input_image * image_bytes, input_line_bytes},
                task.at(weights) + matrix * packed_bytes, task.at(y) + image * height * line_bytes, image * height,
-               lines, panels, nullptr);
+               lines, panels, nullptr, lines_left);
     });
   };
   if (step.operands_of) return binding.emit({step.name, tiling.tasks(), scratch_bytes, run});
@@ -105,7 +106,7 @@ void emit_product(Binding& binding, const Arithmetic& arithmetic, const ProductS
                                                                                        const LineKernel::Band& b) {
     tiling.for_each_block(Interval{b.lines.begin * parts, b.lines.end * parts}, [&](Interval lines) {
       multiply(task, {b.x.first, input_line_bytes, b.x.period}, task.at(weights), b.y, b.image * height * parts, lines,
-               {0, panels}, b.upcoming);
+               {0, panels}, b.upcoming, 0);
     });
   };
   const LineKernel lines{.input = x,

@@ -40,6 +40,7 @@ class Product {
     const std::byte* residual;  // Null, or laid out as c.
     std::byte* scratch;
     Upcoming* upcoming = nullptr;  // In a chain, which knows better than the product what comes next.
+    int64_t rows_left = 0;         // So many after these are the same thread's to compute.
   };
 
   virtual ~Product() = default;

@@ -29,13 +29,13 @@ class Tiling {
   int64_t tasks() const { return line_parts_ * panel_parts_; }
   int64_t most_lines() const { return block_lines_; }
 
-  // Calls `visit(image, lines, panels)` for each block of the task.
+  // Calls `visit(image, lines, panels, lines_left)` for each block of the task. It has `lines_left` more in the image.
   template <class Visit>
   void for_each_block(const Task& task, const Visit& visit) const {
     const Interval panels = even_part(size_.panels, panel_parts_, task.index / line_parts_);
     for_each_group(even_part(size_.images * size_.lines, line_parts_, task.index % line_parts_), size_.lines,
                    [&](int64_t image, Interval part) {
-                     for_each_block(part, [&](Interval lines) { visit(image, lines, panels); });
+                     for_each_block(part, [&](Interval lines) { visit(image, lines, panels, part.end - lines.end); });
                    });
   }
 
