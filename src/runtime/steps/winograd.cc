@@ -29,7 +29,7 @@ struct Cost {
   // Small weights mostly belong to a model that the last cache holds.
   double streaming() const {
     constexpr double kBytesFromCache = 14;
-    constexpr double kBytesFromMemory = 6;
+    constexpr double kBytesFromMemory = 5;
     const bool is_small = weight_bytes <= static_cast<double>(kernels::second_level_cache());
     return weight_bytes / (is_small ? kBytesFromCache : kBytesFromMemory);
   }
