@@ -64,7 +64,7 @@ lint: lint-tools $(VENV)/tests.installed
 	$(BIN)/python -m ruff check
 	$(BIN)/python -m mypy
 	$(call configure,lint) $(WITH_PYTHON)
-	cmake --build build/lint --target tercel_tflite_schema
+	cmake --build build/lint --target tercel_schemas
 	run-$(CLANG_TIDY) -p build/lint -quiet -hide-progress '$(FILES).*\.cc$$'
 
 format: lint-tools $(VENV)/tests.installed

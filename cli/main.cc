@@ -16,7 +16,7 @@ constexpr int kExitUsage = 2;
 constexpr int kMaxThreads = 1024;
 
 void add_model(CLI::App& command, std::string& model) {
-  command.add_option("MODEL", model, "A .tflite or .onnx file")->required()->type_name("");
+  command.add_option("MODEL", model, "A .tflite, .circle, .onnx or .mnn file")->required()->type_name("");
 }
 
 std::string expect_path(const std::string& path) { return path.empty() ? "expected a path" : ""; }

@@ -17,10 +17,7 @@ tercel_layer(passes USES ir PRECOMPILE passes/rewriter.h SOURCES
   merge_siblings.cc open_batch.cc untranspose_conv.cc
   simplify.cc sink_transposes.cc subgraphs.cc tables.cc wanted_orders.cc)
 
-tercel_layer(formats USES ir PRECOMPILE base/check.h formats/formats.h ir/compose.h SOURCES formats.cc operator_names.cc recurrence.cc refusals.cc)
-add_subdirectory(formats/onnx)
-add_subdirectory(formats/tflite)
-
+add_subdirectory(formats)
 add_subdirectory(kernels)
 tercel_layer(plan USES ir SOURCES arena.cc attention.cc concats.cc groups.cc stages.cc)
 add_subdirectory(runtime)

@@ -1,4 +1,4 @@
-"""Run .tflite and .onnx networks on the CPU.
+"""Run .tflite, .circle, .onnx and .mnn networks on the CPU.
 
 model = tercel.load("detect.tflite")
 session = tercel.Session(model, threads=2)

@@ -77,8 +77,7 @@ Model ModelAccess::narrowed(const Model& model, std::string_view signature) {
 Model Model::load(const std::filesystem::path& path, const LoadOptions& options) {
   const std::string source = printable(path.string());
   return Model(guarded(source, [&] {
-    return open_model(
-        source, formats::read_model(Bytes::of_file(path.string()), {path.parent_path(), options.custom_operators}));
+    return open_model(source, formats::read_model(Bytes::of_file(path.string()), {path, options.custom_operators}));
   }));
 }
 

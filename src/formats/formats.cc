@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/check.h"
+#include "formats/mnn/reader.h"
 #include "formats/onnx/reader.h"
 #include "formats/tflite/reader.h"
 
@@ -34,9 +35,10 @@ ModelFile read_by_content(const Bytes& bytes, const ReadOptions& options) {
   require(!bytes.data.empty(), "the file is empty");
   if (tflite::looks_like_model(bytes.data)) return tflite::read(bytes, options);
   if (onnx::looks_like_model(bytes.data)) return onnx::read(bytes, options);
+  if (mnn::looks_like_model(bytes.data)) return mnn::read(bytes, options);
   const std::string_view start(reinterpret_cast<const char*>(bytes.data.data()),
                                std::min(bytes.data.size(), kBytesShown));
-  invalid("expected a TFLite or ONNX model, but the file starts with ", in_quotes(start));
+  invalid("expected a TFLite, Circle, ONNX or MNN model, but the file starts with ", in_quotes(start));
 }
 
 }  // namespace

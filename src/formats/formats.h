@@ -32,8 +32,11 @@ struct Entry {
 };
 
 struct ReadOptions {
-  std::optional<std::filesystem::path> folder;  // The only one from which weights in other files may be read.
+  std::optional<std::filesystem::path> path;  // Of the model's file, if it is one.
   CustomOperators custom_operators;
+
+  // The only one from which weights in other files may be read.
+  std::optional<std::filesystem::path> folder() const { return path ? std::optional(path->parent_path()) : path; }
 };
 
 // What a reader makes of a file.

@@ -6,6 +6,11 @@
 
 namespace tercel::formats {
 
+std::string abbreviated(std::string_view name) {
+  constexpr size_t kMaxShown = 80;
+  return name.size() <= kMaxShown ? std::string(name) : text(name.substr(0, kMaxShown), "...");
+}
+
 void Refusals::throw_if_any() const {
   if (empty()) return;
   std::vector<std::string> items;

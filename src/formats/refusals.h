@@ -2,8 +2,12 @@
 
 #include <map>
 #include <string>
+#include <string_view>
 
 namespace tercel::formats {
+
+// A name for messages. Converters join the names of all that they fuse, so a long one is cut short.
+std::string abbreviated(std::string_view name);
 
 // Gathers what a reader can't handle, so that the user learns all of it from one message.
 class Refusals {

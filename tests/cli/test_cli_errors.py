@@ -51,7 +51,7 @@ def test_a_missing_model(cli, command):
         (b"", "the file is empty"),
         (
             b"<!DOCTYPE html>\n<html>",
-            r"expected a TFLite or ONNX model, but the file starts with '<!DOCTYPE html>\x0a'",
+            r"expected a TFLite, Circle, ONNX or MNN model, but the file starts with '<!DOCTYPE html>\x0a'",
         ),
     ],
 )

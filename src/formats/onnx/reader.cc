@@ -91,7 +91,7 @@ ModelFile read(const Bytes& bytes, const ReadOptions& options) {
   ModelFile file{.format = "onnx"};
   for (const proto::Node* node : nodes) ++file.operator_counts[node->operator_name()];
 
-  Constants constants(Storage(bytes, options.folder));
+  Constants constants(Storage(bytes, options.folder()));
   GraphReader reader(model, options.custom_operators, constants, nodes.size());
   ir::Builder b;
   Level level(b);

@@ -1,10 +1,6 @@
 #pragma once
 
-#include <filesystem>
-#include <map>
-#include <optional>
-
-#include "base/bytes.h"
+#include "formats/external_files.h"
 #include "formats/onnx/proto.h"
 
 namespace tercel::formats::onnx {
@@ -13,7 +9,7 @@ namespace tercel::formats::onnx {
 class Storage {
  public:
   Storage(Bytes file, std::optional<std::filesystem::path> folder)
-      : file_(std::move(file)), folder_(std::move(folder)) {}
+      : file_(std::move(file)), external_(std::move(folder)) {}
 
   const Bytes& file() const { return file_; }
 
@@ -22,8 +18,7 @@ class Storage {
 
  private:
   Bytes file_;
-  std::optional<std::filesystem::path> folder_;
-  std::map<std::filesystem::path, Bytes> mapped_;
+  ExternalFiles external_;
 };
 
 }  // namespace tercel::formats::onnx

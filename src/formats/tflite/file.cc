@@ -8,7 +8,6 @@ namespace tercel::formats::tflite {
 namespace {
 
 constexpr uint32_t kSchemaVersion = 3;
-constexpr size_t kMaxNameShown = 80;
 
 // Many tables may point to one list or name, so a small file can describe an enormous graph. In a real one they add up
 // to less than the file's size.
@@ -23,10 +22,6 @@ size_t scale_count(const schema::Tensor& tensor) {
 }
 
 }  // namespace
-
-std::string abbreviated(std::string_view name) {
-  return name.size() <= kMaxNameShown ? std::string(name) : text(name.substr(0, kMaxNameShown), "...");
-}
 
 std::string OperatorKind::name() const {
   return code == schema::Builtin::CUSTOM && !custom_name.empty() ? printable(abbreviated(custom_name)) : to_text(code);
@@ -135,7 +130,7 @@ void File::check_subgraph(const schema::Subgraph& subgraph, uint64_t& allowance)
 }
 
 Bytes File::locate(const flatbuffers::Vector<uint8_t>* inside, uint64_t offset, uint64_t size) const {
-  if (offset <= 1) return bytes_.part(std::as_bytes(std::span(items(inside).data(), items(inside).size())));
+  if (offset <= 1) return bytes_.part(bytes_of(inside));
   const size_t file_size = bytes_.data.size();
   require(offset <= file_size && size <= file_size - offset, "it refers to ", size, " bytes at offset ", offset,
           ", but ends at ", file_size);

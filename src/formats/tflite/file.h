@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "formats/refusals.h"
 #include "formats/tflite/schema.h"
 
 namespace tercel::formats::tflite {
@@ -54,8 +55,5 @@ class File {
   Bytes bytes_;
   const schema::Model* model_ = nullptr;
 };
-
-// A name for messages. Converters join the names of all that they fuse, so a long one is cut short.
-std::string abbreviated(std::string_view name);
 
 }  // namespace tercel::formats::tflite

@@ -1,0 +1,12 @@
+tercel_schema(mnn general layers model quantized tensors)
+
+target_sources(tercel_formats PRIVATE
+  constants.cc
+  context.cc
+  file.cc
+  graph.cc
+  layout.cc
+  lowering.cc
+  reader.cc
+  ops/sources.cc
+)

@@ -1,0 +1,44 @@
+// Where tensors come from, and operators that only hand them on.
+
+#include "formats/mnn/lowering.h"
+
+namespace tercel::formats::mnn {
+namespace {
+
+Operand input(Context& c) {
+  const auto& table = c.parameters<schema::Input>();
+  require(c.body.subgraph == nullptr, "nothing is passed for it");
+  ir::TensorType type{to_dtype(table.type())};
+  for (const int32_t size : items(table.dims())) type.dims.push_back(size > 0 ? ir::Dim(size) : ir::Dim::unknown());
+  return {c.b.input(std::string(c.body.name_of(c.op.outputs()->Get(0))), type), table.layout()};
+}
+
+Operand constant(Context& c) {
+  const auto& blob = c.parameters<schema::Blob>();
+  return {c.b.constant(c.constants.of(blob)), blob.layout()};
+}
+
+// The table's `source` is often wrong, and MNN ignores it too.
+Operand convert_tensor(Context& c) {
+  const Layout target = c.parameters<schema::TensorConvertInfo>().target();
+  return {in_layout(c.b, c.operand(0), target), target};
+}
+
+Operands identity(Context& c) {
+  Operands results;
+  for (size_t i = 0; i < c.input_count(); ++i) results.push_back(c.operand(i));
+  return results;
+}
+
+using enum schema::OpType;
+
+constexpr Lowering kLowerings[] = {
+    {Input, input},       {Const, constant}, {TrainableParam, constant}, {ConvertTensor, convert_tensor},
+    {Identity, identity}, {Copy, identity},  {Dropout, identity},        {ZeroGrad, identity},
+};
+
+}  // namespace
+
+Lowerings source_lowerings() { return kLowerings; }
+
+}  // namespace tercel::formats::mnn
