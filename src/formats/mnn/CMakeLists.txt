@@ -8,5 +8,9 @@ target_sources(tercel_formats PRIVATE
   layout.cc
   lowering.cc
   reader.cc
+  ops/elementwise.cc
+  ops/normalize.cc
+  ops/reduce.cc
   ops/sources.cc
+  ops/strings.cc
 )

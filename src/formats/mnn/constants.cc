@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/check.h"
+#include "formats/mnn/ops/strings.h"
 #include "ir/ops/elementwise.h"
 
 namespace tercel::formats::mnn {
@@ -77,6 +78,11 @@ Constants::Ptr Constants::once(const void* part, const std::function<Ptr()>& mak
 
 Constants::Ptr Constants::of(const schema::Blob& blob) {
   return once(&blob, [&] {
+    if (blob.type() == DataType::STRING) {
+      std::vector<std::string> strings;
+      for (const flatbuffers::String* string : items(blob.strings())) strings.emplace_back(view(string));
+      return ir::Constant::stored(pack_strings(to_shape(blob.dims()), strings));
+    }
     const auto [dtype, inside] = stored_elements(file_, blob);
     const ir::Dims dims = ir::to_dims(to_shape(blob.dims()));
     const Ptr elements = stored({dtype, dims}, is_external(blob.external()) ? external(blob.external(), 0) : inside);

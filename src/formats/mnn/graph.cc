@@ -4,6 +4,7 @@
 #include <set>
 
 #include "formats/mnn/lowering.h"
+#include "formats/mnn/ops/strings.h"
 
 namespace tercel::formats::mnn {
 namespace {
@@ -76,6 +77,7 @@ void GraphReader::read_operator(const schema::Op& op, size_t position) {
 
 ir::Graph read_main_graph(Reading& reading) {
   for (const Body& body : reading.file.bodies()) {
+    refuse_misread_strings(reading, body);
     for (const schema::Op* op : *body.operators) {
       if (find_lowering(type_of(*op)) != nullptr) continue;
       const schema::Extra* const extra = op->parameters_as_Extra();

@@ -20,6 +20,10 @@ std::span<const Lowerings> lowering_families() {
   // clang-format off
   static const std::array families{
       source_lowerings(),
+      elementwise_lowerings(),
+      reduce_lowerings(),
+      normalize_lowerings(),
+      string_lowerings(),
   };
   // clang-format on
   return families;

@@ -22,6 +22,10 @@ struct Lowering {
 using Lowerings = std::span<const Lowering>;
 
 Lowerings source_lowerings();
+Lowerings elementwise_lowerings();
+Lowerings reduce_lowerings();
+Lowerings normalize_lowerings();
+Lowerings string_lowerings();
 
 std::span<const Lowerings> lowering_families();
 
