@@ -4,8 +4,8 @@
 
 #include "formats/onnx/lowering.h"
 #include "formats/onnx/ops/arithmetic.h"
+#include "formats/onnx/ops/inputs.h"
 #include "formats/onnx/ops/quantization.h"
-#include "formats/onnx/ops/term.h"
 
 namespace tercel::formats::onnx {
 namespace {

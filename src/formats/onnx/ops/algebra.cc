@@ -2,7 +2,7 @@
 #include <map>
 
 #include "formats/onnx/lowering.h"
-#include "formats/onnx/ops/positions.h"
+#include "formats/onnx/ops/inputs.h"
 #include "ir/ops/determinant.h"
 
 namespace tercel::formats::onnx {

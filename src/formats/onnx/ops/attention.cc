@@ -2,7 +2,7 @@
 #include <limits>
 
 #include "formats/onnx/lowering.h"
-#include "formats/onnx/ops/term.h"
+#include "formats/onnx/ops/inputs.h"
 #include "formats/onnx/tensors.h"
 #include "ir/nested.h"
 

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "formats/onnx/lowering.h"
-#include "formats/onnx/ops/positions.h"
+#include "formats/onnx/ops/inputs.h"
 #include "formats/onnx/tensors.h"
 #include "ir/ops/nonzero.h"
 #include "ir/ops/scatter.h"

@@ -4,9 +4,9 @@
 
 #include "formats/onnx/lowering.h"
 #include "formats/onnx/ops/arithmetic.h"
+#include "formats/onnx/ops/inputs.h"
 #include "formats/onnx/ops/product.h"
 #include "formats/onnx/ops/quantization.h"
-#include "formats/onnx/ops/term.h"
 #include "formats/onnx/ops/window.h"
 
 namespace tercel::formats::onnx {
@@ -105,17 +105,6 @@ ValueId lower_qlinear_conv(Context& c) {
       3);
 }
 
-// [C, O / groups, taps...] to [O, taps..., C / groups].
-ValueId to_filters(Builder& b, ValueId weights, int64_t groups) {
-  require(groups >= 1, "expected at least one group, got ", groups);
-  const int rank = b[weights].rank();
-  const ValueId group_count = b.integers({groups});
-  const ValueId depth = binary(b, kDiv, sizes_of(b, weights, 0, 1), group_count);
-  const ValueId filters = binary(b, kMul, sizes_of(b, weights, 1, 2), group_count);
-  const ValueId grouped = reshape_to(b, weights, {group_count, depth, sizes_of(b, weights, 1, rank)});
-  return reshape_to(b, to_channels_last(b, grouped), {filters, sizes_of(b, weights, 2, rank), depth});
-}
-
 ValueId lower_conv_transpose(Context& c) {
   const int spatial_rank = c.b[c.image_input(0, 1)].rank() - 2;
   ConvTranspose conv{read_window(c, spatial_rank), c.integer("group", 1),
@@ -123,7 +112,7 @@ ValueId lower_conv_transpose(Context& c) {
   // With several groups, no axis of the weights has all of the result's channels.
   Product product = read_image_product(c, conv.groups == 1 ? 1 : kNoAxis);
   product.x.values = to_channels_last(c.b, product.x.values);
-  product.weights.values = to_filters(c.b, product.weights.values, conv.groups);
+  product.weights.values = transposed_filters(c.b, product.weights.values, conv.groups);
 
   ValueId size = kNoValue;
   if (const auto wanted = c.attribute<Integers>("output_shape", {}); !wanted.empty()) {

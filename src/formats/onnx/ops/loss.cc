@@ -1,7 +1,7 @@
 // Classification losses.
 #include "formats/onnx/lowering.h"
 #include "formats/onnx/ops/arithmetic.h"
-#include "formats/onnx/ops/term.h"
+#include "formats/onnx/ops/inputs.h"
 
 namespace tercel::formats::onnx {
 namespace {

@@ -1,7 +1,7 @@
 // Operators that rearrange, pick or repeat elements.
 #include "formats/onnx/lowering.h"
 #include "formats/onnx/ops/arithmetic.h"
-#include "formats/onnx/ops/positions.h"
+#include "formats/onnx/ops/inputs.h"
 #include "ir/ops/scatter.h"
 
 namespace tercel::formats::onnx {

@@ -1,8 +1,8 @@
 // Normalisations, and the softmax family.
 #include "formats/onnx/lowering.h"
 #include "formats/onnx/ops/arithmetic.h"
+#include "formats/onnx/ops/inputs.h"
 #include "formats/onnx/ops/quantization.h"
-#include "formats/onnx/ops/term.h"
 #include "formats/onnx/tensors.h"
 
 namespace tercel::formats::onnx {

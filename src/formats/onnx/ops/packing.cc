@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "formats/onnx/lowering.h"
-#include "formats/onnx/ops/positions.h"
+#include "formats/onnx/ops/inputs.h"
 #include "formats/onnx/tensors.h"
 
 namespace tercel::formats::onnx {

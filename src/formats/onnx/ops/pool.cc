@@ -21,43 +21,6 @@ ValueId apply(Builder& b, const Pool& pool, ValueId x) {
   return to_channels_first(b, b.add(pool, {to_channels_last(b, x)}));
 }
 
-// Each tap's position in a flattened image, as [windows..., taps...].
-Term flat_positions(const std::vector<Term>& sources, Term sizes, bool column_major = false) {
-  const auto rank = static_cast<int>(sources.size());
-  Term flat = sizes.constant(0);
-  for (int i = 0; i < rank; ++i) {
-    const int axis = column_major ? rank - 1 - i : i;
-    flat = flat * sizes.at(axis) + sources[axis];
-  }
-  return flat;
-}
-
-// Where in the whole flattened x each window has the first of its greatest elements.
-Term max_indices(const Pool& pool, Term x, bool column_major) {
-  Builder& b = x.builder();
-  const int rank = pool.taps.rank();
-  const Term sizes = x.sizes(2, x.rank());
-  Windows windows = slide(pool.window, x.with(b.integers(pool.taps)), sizes);
-  for (int axis = 0; axis < rank; ++axis) {  // A tap in the padding repeats the first that isn't.
-    Term& source = windows.sources[axis];
-    const Term size = sizes.at(axis);
-    const Term is_pixel = is_inside(source, size);
-    source = where(is_pixel, source, where(is_pixel, source, size - 1.0).reduce(Reduce::Kind::kMin, {rank + axis}));
-  }
-  const Term taps = count_of(b, element_count(pool.taps));
-  const Term pixels = x.with(size_product(b, x, 2, x.rank()));
-  const Term planes = x.with(size_product(b, x, 0, 2));
-  const auto table = [&](bool by_columns) {
-    const Term flat = flat_positions(windows.sources, sizes, by_columns);
-    return flat.reshape({size_product(b, flat, 0, rank), taps});
-  };
-  const Term candidates = x.reshape({planes, pixels}).gather(table(false), 1);
-  const Term best = x.with(b.add(ArgReduce{.axis = 2}, {candidates})).squeeze({2}).transpose({1, 0});
-  const Term in_plane = table(column_major).gather(best, 1, 1);
-  const Term indices = in_plane + positions(planes) * pixels;
-  return indices.transpose({1, 0}).reshape({x.sizes(0, 2), concat(b, windows.counts)});
-}
-
 ValueIds lower_max_pool(Context& c) {
   const Pool pool = read_pool(c, Pool::Kind::kMax);
   const Term x(c.b, c.image_input(0, 1));
@@ -92,7 +55,6 @@ ValueId lower_max_unpool(Context& c) {
   return x.with(c.b.add(ScatterNd{}, {flat, places, x})).reshape({shape});
 }
 
-// Adds the columns up in a padded image, and crops that.
 ValueId lower_col2im(Context& c) {
   const Term input = ranked_input(c, 0, 3);
   const Term sizes = ranked_input(c, 1, 1);
@@ -103,34 +65,7 @@ ValueId lower_col2im(Context& c) {
               rank_dim.number() <= kMaxRank / 2,
           "an image_shape of type ", sizes.value().type, " doesn't suit a block_shape of type ", block.value().type);
   const auto rank = static_cast<int>(rank_dim.number());
-  const Window window = read_window(c, rank);
-  Windows windows = slide(window, block, sizes);
-  Integers crops(2 * static_cast<size_t>(rank + 2), 0);
-  ValueIds padded_sizes;
-  for (int axis = 0; axis < rank; ++axis) {
-    const WindowAxis a = window.attributes(axis, 1);
-    crops[axis] = -a.pad_before;
-    crops[rank + 2 + axis] = -a.pad_after;
-    padded_sizes.push_back(sizes.at(axis) + count_of(c.b, a.pad_before + a.pad_after));
-    windows.sources[axis] = windows.sources[axis] + count_of(c.b, a.pad_before);
-  }
-  const Term padded = sizes.with(concat(c.b, padded_sizes));
-  const Term flat = flat_positions(windows.sources, padded);
-  const Term taps = flat.with(size_product(c.b, flat, rank, 2 * rank));
-  const Term count = flat.with(size_product(c.b, flat, 0, rank));
-  const Term channels = input.size(1) / taps;
-
-  const Term x = expect_shape(is_float(input.dtype()) ? input.widened() : input,
-                              {input.size(0), channels * taps, count}, "the columns");
-  const Term columns = x.reshape({x.size(0), channels, taps, count}).transpose({3, 2, 0, 1});
-  const Term zeros = x.constant(0).broadcast({padded, x.size(0), channels});
-  const Term rows = zeros.reshape({size_product(c.b, zeros, 0, rank), x.size(0), channels});
-  const Term places = flat.reshape({count, taps, c.b.integers({1})});
-  const Term sums = x.with(c.b.add(ScatterNd{ScatterNd::Reduction::kAdd}, {rows, places, columns}));
-  const Term image = x.with(c.b.add(Pad{}, {sums.reshape({zeros.shape()}), c.b.integers(crops)}));
-  Shape order = identity_permutation(rank + 2);
-  std::rotate(order.begin(), order.end() - 2, order.end());
-  return image.transpose(order).to(input.dtype());
+  return columns_to_image(input, read_window(c, rank), block.reshape({c.b.integers({rank})}), sizes);
 }
 
 ValueId average_pool(Context& c, ValueId x) {

@@ -5,7 +5,7 @@
 
 #include "formats/onnx/lowering.h"
 #include "formats/onnx/ops/arithmetic.h"
-#include "formats/onnx/ops/positions.h"
+#include "formats/onnx/ops/inputs.h"
 #include "formats/onnx/tensors.h"
 #include "ir/ops/cumulative.h"
 

@@ -1,6 +1,6 @@
 // Operators on boxes in an image.
 #include "formats/onnx/lowering.h"
-#include "formats/onnx/ops/term.h"
+#include "formats/onnx/ops/inputs.h"
 #include "ir/ops/region_pool.h"
 #include "ir/ops/suppression.h"
 

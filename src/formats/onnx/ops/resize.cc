@@ -1,7 +1,8 @@
 // Resizing and cropping images.
+#include "formats/common/taps.h"
 #include "formats/onnx/lowering.h"
 #include "formats/onnx/ops/arithmetic.h"
-#include "formats/onnx/ops/taps.h"
+#include "formats/onnx/ops/inputs.h"
 
 namespace tercel::formats::onnx {
 namespace {
@@ -11,35 +12,6 @@ using enum BinaryKind;
 using enum Resize::Coordinates;
 using enum Resize::Mode;
 using enum Resize::Rounding;
-
-// Whether entry `index` of a list of scales or sizes is certain to leave the dimension as it is.
-bool keeps_size(const Value& list, int index, const Dim& dim) {
-  if (is_float(list.dtype())) return list.known && to_vector<float>(list.known)[index] == 1;
-  return list.elements()[index].is(dim);
-}
-
-// `list` has the scales or the sizes of `op.axes`, which count in ONNX's layout. ONNX lists the batch and the channels
-// too; they are left out where they are certain to stay.
-ValueId resample(Builder& b, Resize op, ValueId x, ValueId list) {
-  require(b[list].rank() == 1 && b[list].dims()[0].may_be(op.axes.rank()), "expected ", op.axes.rank(),
-          " scales or sizes, got ", b[list].type);
-  const bool is_image = b[x].rank() > 2;
-  const Shape order = is_image ? channels_last_order(b[x].rank()) : identity_permutation(b[x].rank());
-  const Shape places = inverse_permutation(order);
-  Shape axes;
-  Shape entries;
-  for (int i = 0; i < op.axes.rank(); ++i) {
-    const int axis = normalize_axis(op.axes[i], b[x].rank());
-    if (is_image && axis < 2 && keeps_size(b[list], i, b[x].dims()[axis])) continue;
-    axes.push_back(places[axis]);
-    entries.push_back(i);
-  }
-  if (entries.rank() < op.axes.rank()) list = pick(b, list, entries);
-  op.axes = axes;
-  const bool by_scales = is_float(b[list].dtype());
-  const ValueId y = b.add(op, {transpose(b, x, order), by_scales ? kNoValue : list, by_scales ? list : kNoValue});
-  return transpose(b, y, places);
-}
 
 // What Resize can ask for beyond the IR's operator.
 struct Extras {
@@ -92,11 +64,6 @@ Term rounded(Term x, Resize::Rounding rounding) {
   return x.apply(rounding == kFloor || rounding == kHalfUp ? UnaryKind::kFloor : UnaryKind::kCeil);
 }
 
-// With axes of size 1 after it, so that its first goes with `axis` of x.
-Term aligned(Term table, Term x, int axis) {
-  return table.reshape({table.shape(), x.builder().integers(Shape::filled(x.rank() - 1 - axis, 1))});
-}
-
 Term filter_axis(Term x, int axis, Term coordinates, const Stretch& s, const Filter& filter, const Extras& extras) {
   auto [indices, weights] =
       taps_around(coordinates, filter, extras.antialias ? std::optional(s.scale.apply(kMin, 1.0)) : std::nullopt);
@@ -105,8 +72,7 @@ Term filter_axis(Term x, int axis, Term coordinates, const Stretch& s, const Fil
     const Term total = weights.sum({1});
     weights = weights / where(total.apply(kEqual, 0.0), total.constant(1), total);
   }
-  const Term values = x.gather(clamped(indices, s.input).to(DType::kInt64), axis);
-  return (values * aligned(weights, x, axis)).sum({axis + 1}).squeeze({axis + 1});
+  return sample_axis(x, axis, {indices, weights});
 }
 
 // One axis after the other, by gathers.

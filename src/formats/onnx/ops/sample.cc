@@ -1,6 +1,7 @@
 // Sampling images at computed coordinates.
+#include "formats/common/taps.h"
 #include "formats/onnx/lowering.h"
-#include "formats/onnx/ops/taps.h"
+#include "formats/onnx/ops/inputs.h"
 #include "formats/onnx/ops/window.h"
 
 namespace tercel::formats::onnx {
@@ -8,29 +9,6 @@ namespace {
 
 using namespace ir;
 using enum BinaryKind;
-using enum UnaryKind;
-
-enum class Interpolation { kNearest, kLinear, kCubic };
-enum class Outside { kZeros, kBorder, kReflection };
-
-// An axis of an image, whose ends are the centres of its outer pixels or, with a margin of 1/2, their edges.
-struct Extent {
-  Term size;
-  double margin;
-
-  Term length() const { return size + (2 * margin - 1); }
-
-  Term reflect(Term x) const {
-    const Term span = length();
-    const Term period = (span * 2.0).apply(kMax, 1.0);
-    const Term phase = (x + margin).apply(kAbs).apply(kMod, period);
-    return phase.apply(kMin, period - phase).apply(kMin, span) - margin;
-  }
-  Term confine(Term x, Outside outside) const {
-    if (outside == Outside::kZeros) return x;
-    return outside == Outside::kBorder ? clamped(x, size) : reflect(x);
-  }
-};
 
 double read_margin(Context& c) { return c.flag("align_corners") ? 0 : 0.5; }
 
@@ -42,25 +20,7 @@ ValueId lower_grid_sample(Context& c) {
   const auto outside = c.choice<Outside>(
       "padding_mode", {{"zeros", Outside::kZeros}, {"border", Outside::kBorder}, {"reflection", Outside::kReflection}});
   const Term x(c.b, c.image_input(0, 1));
-  const int rank = x.rank() - 2;
-  const Term given = ranked_float_input(c, 1, x.rank()).widened();
-  const Term grid = expect_shape(given, {x.size(0), given.sizes(1, 1 + rank), c.b.integers({rank})}, "the grid");
-  const Term points = grid.reshape({grid.size(0), size_product(c.b, grid, 1, 1 + rank), grid.size(-1)});
-
-  std::vector<Taps> axes;
-  for (int axis = 0; axis < rank; ++axis) {
-    const Extent extent{x.size(2 + axis).to(grid.dtype()), read_margin(c)};
-    const Term unit = (points.gather(c.b.scalar(DType::kInt64, rank - 1 - axis), 2) + 1.0) * 0.5;
-    const Term coordinates = unit * extent.length() - extent.margin;
-    Taps taps = mode == kNearest ? single_taps(coordinates.apply(kRound)) : taps_around(coordinates, {mode == kCubic});
-    taps.indices = extent.confine(taps.indices, outside);
-    axes.push_back(taps);
-  }
-  const Term image = is_float(x.dtype())                         ? x.widened()
-                     : mode == kNearest && is_integer(x.dtype()) ? x
-                                                                 : x.to(DType::kFloat64);
-  const Term y = sample_points(image.channels_last(), axes);
-  return y.reshape({grid.sizes(0, 1 + rank), x.size(1)}).channels_first().to(x.dtype());
+  return sample_grid(x, ranked_float_input(c, 1, x.rank()), mode, outside, read_margin(c));
 }
 
 ValueId lower_affine_grid(Context& c) {
@@ -80,9 +40,9 @@ ValueId lower_affine_grid(Context& c) {
   Term grid = column(rank);
   for (int axis = 0; axis < rank; ++axis) {
     const Term size = sizes.at(2 + axis);
-    const Extent extent{size.to(theta.dtype()), read_margin(c)};
-    const Term length = extent.length().apply(kMax, 1.0);
-    const Term places = (positions(size).to(theta.dtype()) + extent.margin) * 2.0 / length - 1.0;
+    const double margin = read_margin(c);
+    const Term length = (size.to(theta.dtype()) + (2 * margin - 1)).apply(kMax, 1.0);
+    const Term places = (positions(size).to(theta.dtype()) + margin) * 2.0 / length - 1.0;
     const Term along_axis = places.reshape({size, c.b.integers(Shape::filled(rank - axis, 1))});
     grid = grid + column(rank - 1 - axis) * along_axis;
   }

@@ -1,6 +1,6 @@
 // Constants, and operators that ask for or change a shape.
 #include "formats/onnx/lowering.h"
-#include "formats/onnx/ops/positions.h"
+#include "formats/onnx/ops/inputs.h"
 
 namespace tercel::formats::onnx {
 namespace {

@@ -32,41 +32,4 @@ ir::ValueId read_weights(Context& c, size_t index) {
   return weights;
 }
 
-Windows slide(const ir::Window& window, Term taps, Term sizes) {
-  ir::Builder& b = sizes.builder();
-  const auto rank = static_cast<int>(taps.value().elements().size());
-  check_rank(2 * rank);
-  taps = expect(taps, taps.constant(0) < taps, "a window is empty");
-  window.check(rank);
-  Windows windows;
-  for (int axis = 0; axis < rank; ++axis) {
-    const ir::WindowAxis a = window.attributes(axis, 1);
-    const Term dilation = count_of(b, a.dilation);
-    const Term extent = (taps.at(axis) - 1.0) * dilation + 1.0;
-    const Term size = sizes.at(axis);
-    const Term stride = count_of(b, a.stride);
-    Term before = count_of(b, a.pad_before);
-    Term count = (size + stride - 1.0) / stride;
-    if (window.padding == ir::Padding::kExplicit) {
-      const int64_t overhang = window.ceil_mode ? a.stride - 1 : 0;
-      const Term slack = size + count_of(b, a.pad_before + a.pad_after + overhang) - extent;
-      count = expect(slack, slack.constant(0) <= slack, "the window doesn't fit in the image") / stride + 1.0;
-      if (window.ceil_mode) count = count - (size <= (count - 1.0) * stride - before).to(DType::kInt64);
-    } else {
-      const Term covered = (count - 1.0) * stride;
-      const Term total = (covered + extent - size).apply(BinaryKind::kMax, 0.0);
-      before = (window.padding == ir::Padding::kSameUpper ? total : total + 1.0) / 2.0;
-    }
-    const auto along = [&](Term list, int place) {
-      Shape shape = Shape::filled(2 * rank, 1);
-      shape[place] = -1;
-      return list.reshape({b.integers(shape)});
-    };
-    const Term starts = along(positions(count) * stride - before, axis);
-    windows.counts.push_back(count);
-    windows.sources.push_back(starts + along(positions(taps.at(axis)) * dilation, rank + axis));
-  }
-  return windows;
-}
-
 }  // namespace tercel::formats::onnx

@@ -3,16 +3,14 @@
 
 #include <string>
 
-#include "formats/onnx/context.h"
+#include "base/check.h"
+#include "ir/compose.h"
 
-namespace tercel::formats::onnx {
+namespace tercel::formats {
 
 inline ir::ValueId shape_of(ir::Builder& b, ir::ValueId x) { return b.add(ir::ShapeOf{}, {x}); }
 // As a list of one.
 inline ir::ValueId axis_size(ir::Builder& b, ir::ValueId x, int axis) { return ir::sizes_of(b, x, axis, axis + 1); }
-
-// An input with one element, as a list of one of the type `dtype`.
-ir::ValueId number_input(Context& c, size_t index, DType dtype = DType::kInt64);
 
 // x, in a run where all of `condition` holds. Any other fails with `complaint`.
 ir::ValueId provided(ir::Builder& b, ir::ValueId x, ir::ValueId condition, std::string complaint);
@@ -32,4 +30,4 @@ ir::ValueId other_axes(ir::Builder& b, ir::ValueId axes, int rank);
 ir::ValueId drop_axes(ir::Builder& b, ir::ValueId x, ir::ValueId axes);
 ir::ValueId insert_axes(ir::Builder& b, ir::ValueId x, ir::ValueId axes);
 
-}  // namespace tercel::formats::onnx
+}  // namespace tercel::formats

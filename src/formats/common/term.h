@@ -5,9 +5,10 @@
 
 #include <concepts>
 
-#include "formats/onnx/context.h"
+#include "base/check.h"
+#include "ir/compose.h"
 
-namespace tercel::formats::onnx {
+namespace tercel::formats {
 
 // A value of the graph that is being built. A double beside it is a scalar of its type.
 class Term {
@@ -104,11 +105,4 @@ Term not_negative(Term x, std::string_view what);
 // x, provided that its shape is the concatenation of `sizes`. `what` names it.
 Term expect_shape(Term x, const ir::ValueIds& sizes, std::string_view what);
 
-// Input `index`, which must have `rank` axes.
-Term ranked_input(Context& c, size_t index, int rank);
-// The same, for one that must be of a float type.
-Term ranked_float_input(Context& c, size_t index, int rank);
-// An attribute that counts something. Without a fallback, it must be given.
-int64_t positive_attribute(Context& c, std::string_view name, std::optional<int64_t> fallback = {});
-
-}  // namespace tercel::formats::onnx
+}  // namespace tercel::formats

@@ -1,10 +1,10 @@
-#include "formats/onnx/ops/term.h"
+#include "formats/common/term.h"
 
 #include <algorithm>
 
-#include "formats/onnx/ops/positions.h"
+#include "formats/common/positions.h"
 
-namespace tercel::formats::onnx {
+namespace tercel::formats {
 
 using namespace ir;
 using enum BinaryKind;
@@ -36,22 +36,4 @@ Term expect_shape(Term x, const ValueIds& sizes, std::string_view what) {
                            text("expected ", what, " to have a shape that suits the other inputs"))});
 }
 
-Term ranked_input(Context& c, size_t index, int rank) {
-  const Term x(c.b, c.input(index));
-  require(x.rank() == rank, "expected input ", index, " to have ", rank, " dimensions, got the shape ",
-          x.value().dims());
-  return x;
-}
-
-Term ranked_float_input(Context& c, size_t index, int rank) {
-  c.float_input(index);
-  return ranked_input(c, index, rank);
-}
-
-int64_t positive_attribute(Context& c, std::string_view name, std::optional<int64_t> fallback) {
-  const int64_t value = fallback ? c.integer(name, *fallback) : c.attribute<int64_t>(name);
-  require(value >= 1 && value <= kMaxElements, "expected a positive ", name, ", got ", value);
-  return value;
-}
-
-}  // namespace tercel::formats::onnx
+}  // namespace tercel::formats

@@ -1,20 +1,13 @@
-#include "formats/onnx/ops/positions.h"
+#include "formats/common/positions.h"
 
 #include "ir/ops/expect.h"
 #include "ir/ops/scatter.h"
 #include "ir/ops/top_k.h"
 
-namespace tercel::formats::onnx {
+namespace tercel::formats {
 
 using namespace ir;
 using enum BinaryKind;
-
-ValueId number_input(Context& c, size_t index, DType dtype) {
-  const ValueId x = c.input(index);
-  require(!c.b[x].type.is_static() || c.b[x].type.size() == 1, "expected one number as input ", index, ", got ",
-          c.b[x].type);
-  return cast(c.b, reshape(c.b, x, {1}), dtype);
-}
 
 ValueId provided(Builder& b, ValueId x, ValueId condition, std::string complaint) {
   if (!b[condition].known) return b.add(Expect{std::move(complaint)}, {x, condition});
@@ -63,4 +56,4 @@ ValueId insert_axes(Builder& b, ValueId x, ValueId axes) {
   return reshape_to(b, x, {b.add(ScatterNd{}, {b.integers(Shape::filled(rank, 1)), places, shape_of(b, x)})});
 }
 
-}  // namespace tercel::formats::onnx
+}  // namespace tercel::formats
