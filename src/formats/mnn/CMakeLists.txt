@@ -11,6 +11,10 @@ target_sources(tercel_formats PRIVATE
   ops/elementwise.cc
   ops/normalize.cc
   ops/reduce.cc
+  weights.cc
+  ops/linear.cc
+  ops/pool.cc
+  ops/resize.cc
   ops/sources.cc
   ops/strings.cc
 )

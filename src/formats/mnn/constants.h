@@ -36,6 +36,10 @@ class Constants {
   }
   Ptr stored(const ir::TensorType& type, const Bytes& bytes);
 
+  template <class T>
+  Bytes contents_of(const flatbuffers::Vector<T>* list) const {
+    return file_.contents_of(list);
+  }
   // Part `index` of what an `external` field describes. Throws if there is no such part, or the weight file lacks it.
   Bytes external(const flatbuffers::Vector<int64_t>* place, size_t index);
 

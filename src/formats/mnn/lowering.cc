@@ -19,6 +19,9 @@ Operands as_operands(const ir::ValueIds& results, Layout usual) {
 std::span<const Lowerings> lowering_families() {
   // clang-format off
   static const std::array families{
+      linear_lowerings(),
+      pool_lowerings(),
+      resize_lowerings(),
       source_lowerings(),
       elementwise_lowerings(),
       reduce_lowerings(),

@@ -21,6 +21,9 @@ struct Lowering {
 
 using Lowerings = std::span<const Lowering>;
 
+Lowerings linear_lowerings();
+Lowerings pool_lowerings();
+Lowerings resize_lowerings();
 Lowerings source_lowerings();
 Lowerings elementwise_lowerings();
 Lowerings reduce_lowerings();

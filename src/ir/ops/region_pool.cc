@@ -93,9 +93,15 @@ T pool_bin(RegionPool::Kind kind, const T* image, const Shape& shape, const Side
   if (rows.taps.empty() || columns.taps.empty()) return 0;
   double sum = 0;
   double greatest = rows.leaves_image || columns.leaves_image ? 0 : -std::numeric_limits<double>::infinity();
-  for (const Tap& row : rows.taps) {
-    for (const Tap& column : columns.taps) {
-      const double term = row.weight * column.weight * image[(row.index * shape[2] + column.index) * shape[3]];
+  const size_t step = kind == kMaxOfSamples ? 2 : 1;  // A sample has two taps along each side.
+  for (size_t i = 0; i < rows.taps.size(); i += step) {
+    for (size_t j = 0; j < columns.taps.size(); j += step) {
+      double term = 0;
+      for (const Tap& row : rows.taps.subspan(i, step)) {
+        for (const Tap& column : columns.taps.subspan(j, step)) {
+          term += row.weight * column.weight * image[(row.index * shape[2] + column.index) * shape[3]];
+        }
+      }
       sum += term;
       greatest = std::max(greatest, term);
     }
@@ -134,7 +140,7 @@ void pool_regions(const RegionPool& op, Call& call) {
 }  // namespace
 
 std::string RegionPool::describe() const {
-  constexpr std::array kKinds = {"mean_of_samples", "max_of_terms", "max_of_pixels"};
+  constexpr std::array kKinds = {"mean_of_samples", "max_of_samples", "max_of_terms", "max_of_pixels"};
   return text("region_pool ", kKinds[static_cast<int>(kind)], " ", rows, "x", columns, " scale=", scale,
               " samples=", samples, half_pixel ? " half_pixel" : "");
 }

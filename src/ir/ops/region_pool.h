@@ -9,6 +9,7 @@ namespace tercel::ir {
 struct RegionPool {
   enum class Kind : uint8_t {
     kMeanOfSamples,  // Of a grid of bilinear samples. Those more than a pixel outside the image are 0.
+    kMaxOfSamples,   // The greatest of them.
     kMaxOfTerms,     // The greatest of the four weighted pixels of any such sample.
     kMaxOfPixels,    // The corners are rounded to pixels, which belong to the box, and the bins are rounded outwards.
   };
