@@ -23,7 +23,9 @@ def check_binary(kind, x, y, expected=None, tolerance=1e-5, **fields):
 @pytest.mark.parametrize("kind", FOR_ALL_NUMBERS)
 @pytest.mark.parametrize("dtype", [np.float32, np.int32])
 def test_binary_kinds_for_all_numbers(kind, dtype):
-    check_binary(kind, INTEGERS.astype(dtype), np.array([[-4], [2], [3]], dtype))
+    y = np.array([[-4], [2], [3]], dtype)
+    # Where it broadcasts, MNN's LESS finds -3.0 less than -4.0.
+    check_binary(kind, INTEGERS.astype(dtype), np.tile(y, (2, 5, 1, 4)) if kind == "LESS" else y)
 
 
 @pytest.mark.parametrize(
@@ -181,10 +183,7 @@ def test_cast_like():
 @pytest.mark.parametrize(
     ("kind", "fields", "complaint"),
     [
-        ("BinaryOp", {"opType": 18}, "BinaryOp with kind 18"),
         ("BinaryOp", {"activationType": 2}, "BinaryOp with activation 2"),
-        ("UnaryOp", {"opType": 99}, "UnaryOp with kind 99"),
-        ("Eltwise", {"type": 4}, "Eltwise with kind 4"),
         ("Eltwise", {"type": "PROD", "coeff": [2, 3]}, "Eltwise with coefficients on anything but a sum"),
         ("Eltwise", {"type": "SUM", "coeff": [1, 2, 3]}, "Eltwise #1 'op1': expected a coefficient for each of its 2"),
     ],
@@ -194,3 +193,24 @@ def test_refuses(kind, fields, complaint):
     x = net.input(REALS)
     with pytest.raises(tercel.Error, match=complaint):
         tercel.load(net.build(net.op(kind, [x, x], kind, **fields)))
+
+
+@pytest.mark.parametrize(
+    ("kind", "table", "field"),
+    [
+        ("BinaryOp", "BinaryOp", "opType"),
+        ("UnaryOp", "UnaryOp", "opType"),
+        ("Eltwise", "Eltwise", "type"),
+        ("Reduction", "ReductionParam", "operation"),
+    ],
+)
+def test_refuses_an_unknown_kind(kind, table, field):
+    """MNN's converter crashes on one, so it goes where the files of two known kinds differ."""
+
+    def build(number):
+        net = Net()
+        return np.frombuffer(net.build(net.op(kind, [net.input(REALS)] * 2, table, **{field: number})), np.uint8)
+
+    one, two = build(1), build(2)
+    with pytest.raises(tercel.Error, match=f"{kind} with kind 99"):
+        tercel.load(np.where(one == two, one, 99).tobytes())

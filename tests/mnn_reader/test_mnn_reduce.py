@@ -53,12 +53,6 @@ def test_a_run_may_decide_the_axes_that_stay():
         tercel.load(net.build(reduction(net, inputs, "SUM")))
 
 
-def test_refuses_an_unknown_reduction():
-    net = Net()
-    with pytest.raises(tercel.Error, match="Reduction with kind 9"):
-        tercel.load(net.build(reduction(net, [net.input(REALS)], 9)))
-
-
 @pytest.mark.parametrize(("axes", "keep"), [((2, 3), True), ((1,), False), (None, True)])
 def test_moments(axes, keep):
     """MNN's default build leaves the kernel out."""
