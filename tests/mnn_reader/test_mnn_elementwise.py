@@ -23,9 +23,9 @@ def check_binary(kind, x, y, expected=None, tolerance=1e-5, **fields):
 @pytest.mark.parametrize("kind", FOR_ALL_NUMBERS)
 @pytest.mark.parametrize("dtype", [np.float32, np.int32])
 def test_binary_kinds_for_all_numbers(kind, dtype):
-    y = np.array([[-4], [2], [3]], dtype)
-    # Where it broadcasts, MNN's LESS finds -3.0 less than -4.0.
-    check_binary(kind, INTEGERS.astype(dtype), np.tile(y, (2, 5, 1, 4)) if kind == "LESS" else y)
+    x, y = INTEGERS.astype(dtype), np.array([[-4], [2], [3]], dtype)
+    # MNN's vector kernel finds -3.0 less than -4.0.
+    check_binary(kind, x, y, [np.int32(x < y)] if (kind, dtype) == ("LESS", np.float32) else None)
 
 
 @pytest.mark.parametrize(
@@ -196,21 +196,21 @@ def test_refuses(kind, fields, complaint):
 
 
 @pytest.mark.parametrize(
-    ("kind", "table", "field"),
+    ("kind", "table", "field", "known"),
     [
-        ("BinaryOp", "BinaryOp", "opType"),
-        ("UnaryOp", "UnaryOp", "opType"),
-        ("Eltwise", "Eltwise", "type"),
-        ("Reduction", "ReductionParam", "operation"),
+        ("BinaryOp", "BinaryOp", "opType", ["SUB", "MUL"]),
+        ("UnaryOp", "UnaryOp", "opType", ["NEG", "CEIL"]),
+        ("Eltwise", "Eltwise", "type", ["SUM", "SUB"]),
+        ("Reduction", "ReductionParam", "operation", ["MEAN", "PROD"]),
     ],
 )
-def test_refuses_an_unknown_kind(kind, table, field):
-    """MNN's converter crashes on one, so it goes where the files of two known kinds differ."""
+def test_refuses_an_unknown_kind(kind, table, field, known):
+    """MNN's converter takes only names, so it goes where the files of two known kinds differ."""
 
-    def build(number):
+    def build(name):
         net = Net()
-        return np.frombuffer(net.build(net.op(kind, [net.input(REALS)] * 2, table, **{field: number})), np.uint8)
+        return np.frombuffer(net.build(net.op(kind, [net.input(REALS)] * 2, table, **{field: name})), np.uint8)
 
-    one, two = build(1), build(2)
+    one, two = map(build, known)
     with pytest.raises(tercel.Error, match=f"{kind} with kind 99"):
         tercel.load(np.where(one == two, one, 99).tobytes())
