@@ -1,6 +1,7 @@
 tercel_layer(formats USES ir PRECOMPILE base/check.h formats/formats.h ir/compose.h SOURCES
   external_files.cc formats.cc operator_names.cc recurrence.cc refusals.cc)
 target_sources(tercel_formats PRIVATE common/positions.cc common/taps.cc common/term.cc common/windows.cc)
+target_sources(tercel_formats PRIVATE common/spectrum.cc)
 target_link_libraries(tercel_formats PRIVATE tercel_dep::FlatBuffers)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -209,7 +209,7 @@ def test_refuses_an_unknown_kind(kind, table, field, known):
 
     def build(name):
         net = Net()
-        return np.frombuffer(net.build(net.op(kind, [net.input(REALS)] * 2, table, **{field: name})), np.uint8)
+        return np.frombuffer(net.build(net.op(kind, [net.input(INTEGERS)] * 2, table, **{field: name})), np.uint8)
 
     one, two = map(build, known)
     with pytest.raises(tercel.Error, match=f"{kind} with kind 99"):

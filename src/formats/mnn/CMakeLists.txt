@@ -15,6 +15,7 @@ target_sources(tercel_formats PRIVATE
   ops/linear.cc
   ops/pool.cc
   ops/resize.cc
+  ops/signal.cc
   ops/sources.cc
   ops/strings.cc
 )

@@ -26,6 +26,7 @@ std::span<const Lowerings> lowering_families() {
       elementwise_lowerings(),
       reduce_lowerings(),
       normalize_lowerings(),
+      signal_lowerings(),
       string_lowerings(),
   };
   // clang-format on

@@ -28,6 +28,7 @@ Lowerings source_lowerings();
 Lowerings elementwise_lowerings();
 Lowerings reduce_lowerings();
 Lowerings normalize_lowerings();
+Lowerings signal_lowerings();
 Lowerings string_lowerings();
 
 std::span<const Lowerings> lowering_families();

@@ -1,6 +1,7 @@
 // Fourier transforms, window functions and mel filters.
 #include <numbers>
 
+#include "formats/common/spectrum.h"
 #include "formats/onnx/lowering.h"
 #include "formats/onnx/ops/arithmetic.h"
 #include "formats/onnx/ops/inputs.h"
@@ -12,24 +13,6 @@ namespace {
 
 using namespace ir;
 using enum BinaryKind;
-
-// Signals [a, b, n, 1 or 2] as complex ones [a, b, length, 2], cut short or followed by zeros.
-ValueId as_complex(Builder& b, ValueId x, ValueId length) {
-  const ValueId missing = binary(b, kSub, b.integers({2}), axis_size(b, x, 3));
-  const ValueId fits = binary_scalar(b, kEqual, binary_scalar(b, kFloorDiv, missing, 2), 0);
-  const ValueId pads = concat(b, {b.integers(Shape::filled(6, 0)), binary(b, kSub, length, axis_size(b, x, 2)),
-                                  provided(b, missing, fits, "the last axis must have a size of 1 or 2")});
-  return b.add(Pad{}, {x, pads});
-}
-
-ValueId one_sided_length(Builder& b, ValueId length) {
-  return binary_scalar(b, kAdd, binary_scalar(b, kDiv, length, 2), 1);
-}
-
-ValueId spectrum(Builder& b, ValueId x, ValueId length, bool one_sided) {
-  const ValueId full = b.add(Fft{}, {as_complex(b, x, length)});
-  return one_sided ? b.add(Slice{}, {full, b.integers({0}), one_sided_length(b, length), b.integers({2})}) : full;
-}
 
 ValueId inverse_spectrum(Builder& b, ValueId x, ValueId length, bool one_sided) {
   if (!one_sided) return b.add(Fft{.inverse = true}, {as_complex(b, x, length)});
@@ -81,28 +64,13 @@ ValueId lower_dft(Context& c) {
 }
 
 ValueId lower_stft(Context& c) {
-  Builder& b = c.b;
-  ValueId signal = c.float_input(0);
-  if (b[signal].rank() == 2) signal = unsqueeze(b, signal, Shape{2});  // As PyTorch exports a real one.
-  require(b[signal].rank() == 3, "expected a signal [batch, length, 1 or 2], got the shape ", b[signal].dims());
-  const ValueId samples = axis_size(b, signal, 1);
-  const ValueId step = at_least(b, number_input(c, 1), 1, "the frame step");
+  const ValueId signal = c.float_input(0);
+  const ValueId step = number_input(c, 1);
   const ValueId window = c.optional_input(2);
-  ValueId length = window != kNoValue ? axis_size(b, window, 0) : samples;
+  ValueId length = window != kNoValue ? axis_size(c.b, window, 0) : axis_size(c.b, signal, 1);
   if (c.has_input(3)) length = number_input(c, 3);
-  length = at_least(b, length, 1, "the frame length");
-
-  const ValueId slack = binary(b, kSub, samples, length);
-  const ValueId end = provided(b, binary_scalar(b, kAdd, slack, 1), binary(b, kLessEqual, length, samples),
-                               "the signal is shorter than a frame");
-  const ValueId starts = laid_along(b, b.add(Range{}, {b.integers({0}), end, step}), 0, 2);
-  const ValueId indices = binary(b, kAdd, starts, count_up(b, length));
-  return in_full_precision(b, signal, [&](ValueId x) {
-    ValueId frames = b.add(Gather{.axis = 1}, {x, indices});
-    if (window != kNoValue) {
-      frames = binary(b, kMul, frames, reshape_to(b, cast(b, window, b[x].dtype()), {length, b.integers({1})}));
-    }
-    return spectrum(b, frames, length, c.flag("onesided", true));
+  return in_full_precision(c.b, signal, [&](ValueId x) {
+    return short_time_spectrum(c.b, x, step, length, window, c.flag("onesided", true));
   });
 }
 
