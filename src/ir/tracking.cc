@@ -3,6 +3,8 @@
 #include <numeric>
 
 #include "base/dtype.h"
+#include "ir/ops/elementwise.h"
+#include "ir/ops/scatter.h"
 
 namespace tercel::ir {
 namespace {
@@ -14,6 +16,14 @@ bool all_known(const Operands& in) {
   return true;
 }
 
+// Whether the elements of an operand reach the result unchanged, if at all. Exporters edit a shape by a select or a
+// scatter, which don't count as moves elsewhere.
+bool hands_on(const Op& op, size_t index) {
+  if (op.is<Select>()) return index > 0;
+  if (const auto* scatter = op.as<ScatterNd>()) return index != 1 && scatter->reduction == ScatterNd::Reduction::kNone;
+  return op.moves_operand(index);
+}
+
 // An operator that only moves elements can move partly known ones too: it is run on their indices in a table.
 Dims track_movement(const Op& op, const Operands& in) {
   Dims table;
@@ -22,7 +32,7 @@ Dims track_movement(const Op& op, const Operands& in) {
   for (size_t i = 0; i < in.size(); ++i) {
     if (!in.has(i)) continue;
     operands[i] = &in[i];
-    if (!op.moves_operand(i)) {
+    if (!hands_on(op, i)) {
       if (!in[i].known) return {};
       continue;
     }
@@ -65,7 +75,7 @@ std::vector<Value> infer_results(const Op& op, const Operands& in) {
     const std::vector<Tensor> tensors = evaluate(op, in);
     for (size_t i = 0; i < results.size(); ++i) results[i].known = tensors[i];
   } else if (results[0].dtype() == DType::kInt64 || results[0].dtype() == DType::kInt32) {
-    set_elements(results[0], op.moves_operand(0) ? track_movement(op, in) : op.track(in));
+    set_elements(results[0], hands_on(op, 0) || hands_on(op, 1) ? track_movement(op, in) : op.track(in));
   }
   return results;
 }
