@@ -2,6 +2,7 @@ tercel_layer(formats USES ir PRECOMPILE base/check.h formats/formats.h ir/compos
   external_files.cc formats.cc operator_names.cc recurrence.cc refusals.cc)
 target_sources(tercel_formats PRIVATE common/positions.cc common/taps.cc common/term.cc common/windows.cc)
 target_sources(tercel_formats PRIVATE common/spectrum.cc)
+target_sources(tercel_formats PRIVATE common/movement.cc common/shapes.cc)
 target_link_libraries(tercel_formats PRIVATE tercel_dep::FlatBuffers)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)

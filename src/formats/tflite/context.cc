@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "formats/common/shapes.h"
+
 namespace tercel::formats::tflite {
 
 int32_t Context::input_index(size_t index) const {
@@ -50,16 +52,10 @@ int Context::known_axis(size_t index, int rank) {
 }
 
 ir::ValueId Context::expect(ir::ValueId x, ir::ValueId condition, std::string complaint) {
-  if (!b[condition].known) return b.add(ir::Expect{std::move(complaint)}, {x, condition});
-  require(std::ranges::count(to_vector<uint8_t>(b[condition].known), 0) == 0, complaint);
-  return x;
+  return provided(b, x, condition, std::move(complaint));
 }
 
-ir::ValueId Context::non_negative(ir::ValueId x, std::string_view what) {
-  require(is_integer(b[x].dtype()), "expected an integer as ", what, ", got ", b[x].dtype());
-  const ir::ValueId zero = b.scalar(b[x].dtype(), 0);
-  return expect(x, ir::binary(b, BinaryKind::kLessEqual, zero, x), text(what, " is negative"));
-}
+ir::ValueId Context::non_negative(ir::ValueId x, std::string_view what) { return formats::non_negative(b, x, what); }
 
 bool Context::has_quantized_tensors() const {
   for (const auto* list : {op_.inputs(), op_.outputs()}) {

@@ -1,6 +1,7 @@
 // Operators that pick, place or compare elements by their positions.
 #include <cmath>
 
+#include "formats/common/movement.h"
 #include "formats/onnx/lowering.h"
 #include "formats/onnx/ops/inputs.h"
 #include "formats/onnx/tensors.h"
@@ -15,27 +16,6 @@ namespace {
 using namespace ir;
 using enum BinaryKind;
 using Reduction = std::optional<ScatterNd::Reduction>;  // None for the mean.
-
-// A slice of x for each of the indices: the one at the index's own position, but along `axis` at its value.
-struct Picks {
-  ValueId rows;     // x, with the axes that the indices have as one.
-  ValueId offsets;  // Into those, in the shape of the indices.
-
-  Picks(Builder& b, ValueId x, ValueId indices, int axis) : offsets(b.scalar(DType::kInt64, 0)) {
-    const int depth = b[indices].rank();
-    rows = reshape_to(b, x, {size_product(b, x, 0, depth), sizes_of(b, x, depth, b[x].rank())});
-    // Looking an index up checks it, and counts a negative one from the end.
-    const auto advance = [&](int along, ValueId steps) {
-      const ValueId places = count_up(b, axis_size(b, x, along));
-      const ValueId table = binary(b, kMul, places, size_product(b, x, along + 1, depth));
-      offsets = binary(b, kAdd, b.add(Gather{}, {table, steps}), offsets);
-    };
-    for (int other = 0; other < depth; ++other) {
-      if (other != axis) advance(other, coordinates(b, indices, other));
-    }
-    advance(axis, indices);
-  }
-};
 
 // The mean of each element and its updates, rounded down for integers. No sum on the way overflows.
 ValueId scatter_mean(Builder& b, ValueId x, ValueId indices, ValueId updates) {
@@ -70,15 +50,9 @@ ValueId scatter(Builder& b, ValueId x, ValueId indices, ValueId updates, Reducti
   return reduction ? b.add(ScatterNd{*reduction}, {x, indices, updates}) : scatter_mean(b, x, indices, updates);
 }
 
-ValueId gather_along(Builder& b, ValueId x, ValueId indices, int axis) {
-  const Picks picks(b, x, indices, axis);
-  return b.add(Gather{}, {picks.rows, picks.offsets});
-}
-
 ValueId scatter_along(Builder& b, ValueId x, ValueId indices, ValueId updates, int axis, Reduction reduction) {
   const Picks picks(b, x, indices, axis);
-  const ValueId rows = scatter(b, picks.rows, unsqueeze(b, picks.offsets, Shape{-1}), updates, reduction);
-  return reshape_to(b, rows, {shape_of(b, x)});
+  return reshape_to(b, scatter(b, picks.rows, picks.places(b), updates, reduction), {shape_of(b, x)});
 }
 
 Reduction reduction_of(Context& c) {
@@ -157,21 +131,12 @@ ValueId lower_one_hot(Context& c) {
   ValueId indices = cast(b, c.input(0), DType::kInt64);
   const ValueId depth = at_least(b, number_input(c, 1), 0, "the depth");
   const ValueId values = reshape(b, c.input(2), {2});
-  const int rank = b[indices].rank() + 1;
-  const int axis = normalize_axis(c.integer("axis", -1), rank);
-  indices = unsqueeze(b, indices, Shape{axis});
   if (c.opset >= 11) {
-    indices = b.add(Select{}, {binary_scalar(b, kLess, indices, 0), binary(b, kAdd, indices, depth), indices});
+    indices = b.add(Select{},
+                    {binary_scalar(b, kLess, indices, 0), binary(b, kAdd, indices, reshape(b, depth, {})), indices});
   }
-  const ValueId hot = binary(b, kEqual, indices, laid_along(b, count_up(b, depth), axis, rank));
+  const ValueId hot = one_hot(b, indices, depth, c.integer("axis", -1));
   return b.add(Select{}, {hot, pick(b, values, Shape{1}), pick(b, values, Shape{0})});
-}
-
-// How far above the main diagonal each element of x's matrices is.
-ValueId diagonal_numbers(Builder& b, ValueId x) {
-  const int rank = b[x].rank();
-  require(rank >= 2, "expected a matrix, got the shape ", b[x].dims());
-  return b.add(Binary{kSub}, {coordinates(b, x, rank - 1), coordinates(b, x, rank - 2)});
 }
 
 ValueId lower_eye_like(Context& c) {

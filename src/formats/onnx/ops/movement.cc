@@ -1,4 +1,5 @@
 // Operators that rearrange, pick or repeat elements.
+#include "formats/common/movement.h"
 #include "formats/onnx/lowering.h"
 #include "formats/onnx/ops/arithmetic.h"
 #include "formats/onnx/ops/inputs.h"
@@ -127,14 +128,7 @@ ValueId lower_depth_to_space(Context& c) {
 ValueId lower_space_to_depth(Context& c) {
   const ValueId x = to_channels_last(c.b, c.image_input(0, 2));
   const auto block = c.attribute<int64_t>("blocksize");
-  ValueId y = space_to_depth(c.b, x, block);
-  if (is_channel_major(c)) {
-    const ValueId by_place =
-        reshape_to(c.b, y, {sizes_of(c.b, y, 0, 3), c.b.integers({block * block}), sizes_of(c.b, x, 3, 4)});
-    const ValueId by_channel = swap_last_axes(c.b, by_place);
-    y = reshape_to(c.b, by_channel, {c.b.add(ShapeOf{}, {y})});
-  }
-  return to_channels_first(c.b, y);
+  return to_channels_first(c.b, space_to_ordered_depth(c.b, x, block, is_channel_major(c)));
 }
 
 constexpr Lowering kLowerings[] = {

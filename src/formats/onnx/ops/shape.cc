@@ -1,4 +1,5 @@
 // Constants, and operators that ask for or change a shape.
+#include "formats/common/shapes.h"
 #include "formats/onnx/lowering.h"
 #include "formats/onnx/ops/inputs.h"
 
@@ -64,17 +65,7 @@ ValueId lower_squeeze(Context& c) {
   const ValueId x = c.input(0);
   const ValueId list = c.optional_list("axes", 1, 13);
   if (list != kNoValue && !c.b[list].elements().empty()) return drop_axes(c.b, x, list);
-  // The rank must be known now, so an open axis is taken to stay.
-  Integers axes;
-  Integers open_axes;
-  for (int axis = 0; axis < c.b[x].rank(); ++axis) {
-    if (c.b[x].dims()[axis].is(1)) axes.push_back(axis);
-    if (!c.b[x].dims()[axis].is_number()) open_axes.push_back(axis);
-  }
-  if (open_axes.empty()) return squeeze(c.b, x, axes);
-  const ValueId is_one = binary_scalar(c.b, BinaryKind::kEqual, pick(c.b, c.b.add(ShapeOf{}, {x}), open_axes), 1);
-  const Expect stays{"without a list of axes, an open dimension of size 1 is not supported"};
-  return squeeze(c.b, c.b.add(stays, {x, unary(c.b, UnaryKind::kNot, is_one)}), axes);
+  return drop_ones(c.b, x);
 }
 
 ValueId lower_unsqueeze(Context& c) {

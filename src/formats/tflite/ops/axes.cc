@@ -39,36 +39,9 @@ ValueId keep_axes(Context& c, ValueId x, ValueId kept, int rank, std::string com
   return reshape_to(b, x, {b.add(Gather{}, {b.add(ShapeOf{}, {x}), axes})});
 }
 
-ValueId positions(Builder& b, ValueId count) {
-  return b.add(Range{}, {b.scalar(DType::kInt64, 0), count, b.scalar(DType::kInt64, 1)});
-}
-
-ValueId strides_for(Builder& b, ValueId sizes) {
-  ValueIds strides(b[sizes].elements().size(), b.integers({1}));
-  for (int64_t axis = std::ssize(strides) - 1; axis > 0; --axis) {
-    strides[axis - 1] = binary(b, kMul, strides[axis], pick(b, sizes, Shape{axis}));
-  }
-  return strides.empty() ? sizes : concat(b, strides);
-}
-
-ValueId offsets(Builder& b, ValueId sizes, ValueId strides) {
-  const auto rank = static_cast<int>(b[sizes].elements().size());
-  ValueId sum = b.scalar(DType::kInt64, 0);
-  for (int axis = 0; axis < rank; ++axis) {
-    const ValueId steps = positions(b, pick(b, sizes, Shape{axis}));
-    sum = binary(b, kAdd, sum, with_rank(b, binary(b, kMul, steps, pick(b, strides, Shape{axis})), rank - axis));
-  }
-  return sum;
-}
-
 ValueId windows(Builder& b, ValueId x, int axis, ValueId count, int64_t taps, int64_t stride, int64_t dilation) {
   const ValueId sizes = concat(b, {count, b.integers({taps})});
   return b.add(Gather{axis}, {x, offsets(b, sizes, b.integers({stride, dilation}))});
-}
-
-ValueId with_rank(Builder& b, ValueId x, int rank) {
-  check_rank(rank);
-  return b[x].rank() >= rank ? x : unsqueeze(b, x, identity_permutation(rank).slice(b[x].rank(), rank));
 }
 
 }  // namespace tercel::formats::tflite

@@ -1,6 +1,7 @@
 // Axes and positions that may be computed in a run. The IR needs only ranks before that.
 #pragma once
 
+#include "formats/common/shapes.h"
 #include "formats/tflite/context.h"
 
 namespace tercel::formats::tflite {
@@ -17,21 +18,9 @@ ir::ValueId without_axes(Context& c, ir::ValueId x, size_t index);
 // or fewer.
 ir::ValueId keep_axes(Context& c, ir::ValueId x, ir::ValueId kept, int rank, std::string complaint);
 
-// int64 0, 1, ... short of `count`.
-ir::ValueId positions(ir::Builder& b, ir::ValueId count);
-
-// The row-major strides for an int64 list of sizes.
-ir::ValueId strides_for(ir::Builder& b, ir::ValueId sizes);
-
-// An int64 tensor of shape `sizes`, in which each element is its position's dot product with `strides`.
-ir::ValueId offsets(ir::Builder& b, ir::ValueId sizes, ir::ValueId strides);
-
 // x with `axis` replaced by two, [count, taps], where tap t of window w is x's element w * stride + t * dilation.
 // `count` is a list of one.
 ir::ValueId windows(ir::Builder& b, ir::ValueId x, int axis, ir::ValueId count, int64_t taps, int64_t stride,
                     int64_t dilation = 1);
-
-// x with axes of size 1 appended, up to `rank`.
-ir::ValueId with_rank(ir::Builder& b, ir::ValueId x, int rank);
 
 }  // namespace tercel::formats::tflite

@@ -1,6 +1,7 @@
 // Operators that join, pad, repeat or reorder tensors.
 #include <algorithm>
 
+#include "formats/common/movement.h"
 #include "formats/tflite/lowering.h"
 #include "formats/tflite/ops/axes.h"
 
@@ -11,25 +12,13 @@ using namespace ir;
 using enum schema::Builtin;
 using enum BinaryKind;
 
-// By a permutation that a run computes: each element is picked from its offset in x.
-ValueId transpose_by_input(Context& c, ValueId x) {
-  Builder& b = c.b;
-  const int rank = b[x].rank();
-  const ValueId given = axes_input(c, 1, rank, rank);
-  const ValueId matches = binary(b, kEqual, with_rank(b, given, 2), b.integers(identity_permutation(rank)));
-  const ValueId order = c.expect(given, reduce(b, Reduce::Kind::kMax, matches, Shape{0}, false), "an axis is repeated");
-  const ValueId shape = b.add(ShapeOf{}, {x});
-  const ValueId sizes = b.add(Gather{}, {shape, order});
-  const ValueId sources = offsets(b, sizes, b.add(Gather{}, {strides_for(b, shape), order}));
-  return b.add(Gather{}, {reshape_to(b, x, {size_product(b, x, 0, rank)}), sources});
-}
-
 ValueId lower_transpose(Context& c) {
   const ValueId x = c.input(0);
-  if (!is_known(c, 1)) return transpose_by_input(c, x);
+  const int rank = c.b[x].rank();
+  if (!is_known(c, 1)) return transpose_by(c.b, x, axes_input(c, 1, rank, rank));
   Shape permutation;
   for (const int64_t axis : c.known_integers(1, "a permutation")) {
-    permutation.push_back(normalize_axis(axis, c.b[x].rank()));
+    permutation.push_back(normalize_axis(axis, rank));
   }
   return transpose(c.b, x, permutation);
 }
@@ -105,13 +94,7 @@ ValueId margins_input(Context& c, size_t index, int first, int count, int rank) 
   Builder& b = c.b;
   const ValueId pairs = c.non_negative(c.input_of_rank(index, 2), "a margin");
   require(same_dims(b[pairs].dims(), {count, 2}), "expected margins of shape [", count, ",2], got ", b[pairs].dims());
-  const int64_t zero = 2 * count;
-  std::vector<int64_t> sources(2 * rank, zero);
-  for (int i = 0; i < count; ++i) {
-    sources[first + i] = 2 * i;
-    sources[rank + first + i] = 2 * i + 1;
-  }
-  return pick(b, concat(b, {reshape(b, cast(b, pairs, DType::kInt64), {zero}), b.integers({0})}), sources);
+  return margins(b, pairs, first, count, rank);
 }
 
 // The element of the output that stands for 0, or none if that is 0.
@@ -148,58 +131,20 @@ ValueId lower_depth_to_space(Context& c) {
   return depth_to_space(c.b, c.input(0), c.options<schema::DepthToSpaceOptions>().block_size());
 }
 
-// Moves between [batch, spatial..., C] and [block * batch, spatial / block..., C].
-struct BatchBlocks {
-  ValueId block;  // Its shape, as a list.
-  // Takes [batch, rows, row in block, columns, column in block, C] to [row in block, column in block, batch, rows,
-  // columns, C], and likewise for other ranks.
-  Shape order;
-
-  explicit BatchBlocks(Context& c) : block(c.list_input(1)) {
-    const Dims& dims = c.b[c.input(0)].dims();
-    const Dims sizes = c.b[block].elements();
-    const std::string complaint = text("blocks of shape ", sizes, " don't suit the shape ", dims);
-    require(!sizes.empty() && dims.size() == sizes.size() + 2, complaint);
-    block = c.expect(block, binary(c.b, kLess, c.b.integers({0}), block), complaint);
-    for (int i = 0; i < std::ssize(sizes); ++i) order.push_back(2 * i + 2);
-    order.push_back(0);
-    for (int i = 0; i <= std::ssize(sizes); ++i) order.push_back(2 * i + 1);
-  }
-
-  int rank() const { return order.rank() / 2 + 1; }
-  ValueId margins(Context& c) const { return margins_input(c, 2, 1, rank() - 2, rank()); }
-
-  // The sizes of x's spatial axes and channels, the former multiplied or divided by the block's.
-  ValueId scaled_sizes(Builder& b, ValueId x, BinaryKind kind) const {
-    const ValueId sizes = sizes_of(b, x, 1, rank());
-    return binary(b, kind, sizes, concat(b, {block, b.integers({1})}));
-  }
-  ValueId scaled_batch(Builder& b, ValueId x, BinaryKind kind) const {
-    const ValueId batch = sizes_of(b, x, 0, 1);
-    return binary(b, kind, batch, reduce(b, Reduce::Kind::kProduct, block, Shape{0}, true));
-  }
-};
+// Those of the axes between the batch and the channels.
+ValueId spatial_margins(Context& c) {
+  const int rank = c.b[c.input(0)].rank();
+  return margins_input(c, 2, 1, rank - 2, rank);
+}
 
 ValueId lower_space_to_batch_nd(Context& c) {
-  Builder& b = c.b;
-  const BatchBlocks blocks(c);
-  const ValueId x = b.add(Pad{}, {c.input(0), blocks.margins(c), zero_of_output(c)});
-  const ValueId sizes = blocks.scaled_sizes(b, x, kDiv);
-  const ValueId moved_shape = concat(b, {blocks.block, sizes_of(b, x, 0, 1), sizes});
-  const ValueId apart = reshape_to(b, x, {pick(b, moved_shape, inverse_permutation(blocks.order))});
-  const ValueId moved = transpose(b, apart, blocks.order);
-  return reshape_to(b, moved, {blocks.scaled_batch(b, x, kMul), sizes});
+  const BatchBlocks blocks(c.b, c.b[c.input(0)].dims(), c.list_input(1));
+  return blocks.to_batch(c.b.add(Pad{}, {c.input(0), spatial_margins(c), zero_of_output(c)}));
 }
 
 ValueId lower_batch_to_space_nd(Context& c) {
-  Builder& b = c.b;
-  const BatchBlocks blocks(c);
-  const ValueId x = c.input(0);
-  const ValueId batch = blocks.scaled_batch(b, x, kDiv);
-  const ValueId apart = reshape_to(b, x, {blocks.block, batch, sizes_of(b, x, 1, blocks.rank())});
-  const ValueId moved = transpose(b, apart, inverse_permutation(blocks.order));
-  const ValueId whole = reshape_to(b, moved, {batch, blocks.scaled_sizes(b, x, kMul)});
-  return b.add(Pad{}, {whole, binary_scalar(b, kMul, blocks.margins(c), -1)});
+  const BatchBlocks blocks(c.b, c.b[c.input(0)].dims(), c.list_input(1));
+  return blocks.to_space(c.input(0), spatial_margins(c));
 }
 
 constexpr Lowering kLowerings[] = {

@@ -153,8 +153,8 @@ ValueId lower_dilate(Context& c) {
 // Of matrices, with one element of `diagonal` for each of their rows.
 ValueId with_diagonal(Builder& b, ValueId others, ValueId diagonal, ValueId columns) {
   const int rank = b[diagonal].rank();
-  const ValueId rows = with_rank(b, positions(b, sizes_of(b, diagonal, rank - 1, rank)), 2);
-  return b.add(Select{}, {binary(b, kEqual, rows, positions(b, columns)), with_rank(b, diagonal, rank + 1), others});
+  const ValueId rows = with_rank(b, count_up(b, sizes_of(b, diagonal, rank - 1, rank)), 2);
+  return b.add(Select{}, {binary(b, kEqual, rows, count_up(b, columns)), with_rank(b, diagonal, rank + 1), others});
 }
 
 ValueId lower_matrix_diag(Context& c) {

@@ -1,4 +1,5 @@
 // Operators that ask for a shape, change it, or make a tensor from one.
+#include "formats/common/movement.h"
 #include "formats/tflite/lowering.h"
 #include "formats/tflite/ops/axes.h"
 
@@ -107,13 +108,8 @@ ValueId lower_range(Context& c) { return c.b.add(Range{}, c.inputs()); }
 ValueId lower_one_hot(Context& c) {
   Builder& b = c.b;
   const ValueId indices = c.input(0);
-  const DType dtype = b[indices].dtype();
-  const int rank = b[indices].rank() + 1;
-  const int axis = normalize_axis(c.options<schema::OneHotOptions>().axis(), rank);
-  const ValueId depth = cast(b, c.non_negative(c.input(1), "the depth"), dtype);
-  const ValueId classes = b.add(Range{}, {b.scalar(dtype, 0), depth, b.scalar(dtype, 1)});
-  const ValueId along_axis = unsqueeze(b, classes, identity_permutation(rank - axis).slice(1, rank - axis));
-  const ValueId hot = binary(b, BinaryKind::kEqual, unsqueeze(b, indices, Shape{axis}), along_axis);
+  const ValueId depth = c.non_negative(c.input(1), "the depth");
+  const ValueId hot = one_hot(b, indices, depth, c.options<schema::OneHotOptions>().axis());
   return b.add(Select{}, {hot, reshape(b, c.input(2), {}), reshape(b, c.input(3), {})});
 }
 

@@ -86,7 +86,7 @@ ValueId lower_max_unpooling(Context& c) {
   ValueId targets = offsets(b, x_shape, binary(b, kMul, strides, b.integers({1, 0, 0, 1})));
   ValueId inside = b.scalar(DType::kBool, 1);
   for (const int axis : {1, 2}) {
-    const ValueId counts = positions(b, sizes_of(b, x, axis, axis + 1));
+    const ValueId counts = count_up(b, sizes_of(b, x, axis, axis + 1));
     const ValueId starts = binary(b, kMul, counts, b.integers({pool.window.strides[axis - 1]}));
     const ValueId origins = with_rank(b, binary(b, kSub, starts, pick(b, before, Shape{axis - 1})), 4 - axis);
     const ValueId at = binary(b, kAdd, origins, binary(b, axis == 1 ? kDiv : kMod, places, b.integers({pool.taps[1]})));
