@@ -16,6 +16,10 @@ target_sources(tercel_formats PRIVATE
   ops/pool.cc
   ops/resize.cc
   ops/signal.cc
+  ops/shape.cc
+  ops/movement.cc
+  ops/indexing.cc
+  ops/detection.cc
   ops/sources.cc
   ops/strings.cc
 )
