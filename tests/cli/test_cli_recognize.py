@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from support import tiny_models, vision_models
+from support import mnn_models, tiny_models, vision_models
 
 COLOUR = (204, 51, 153)
 SHARED = Path(__file__).parents[3] / "shared"
@@ -45,6 +45,14 @@ def test_detect(cli):
     assert done.stdout == "in.png\n  0.800  r  (20, 20) to (180, 80)\n"
     assert "mean 0 and std 255 (from the model's metadata)" in done.stderr
     assert "nothing scores 0.9 or more" in cli.call("detect", "detector", "in.png", "--threshold", "0.9").stdout
+
+
+def test_detect_with_an_mnn_model(cli):
+    Path("detector.mnn").write_bytes(mnn_models.convert(bytes(vision_models.detector()), "TFLITE"))
+    arguments = "in.png", "--labels", "labels.txt", "--mean", "0", "--std", "255"
+    objects = found(cli, "detect", "detector.mnn", *arguments)
+    assert [x["label"] for x in objects] == ["red", "blue"]
+    assert objects == found(cli, "detect", "detector", *arguments)
 
 
 def test_an_unreadable_image_does_not_stop_the_others(cli):
