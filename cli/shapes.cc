@@ -38,12 +38,16 @@ void apply_argument(const Model& model, std::string_view argument, std::vector<T
   const std::optional<Assignment> named = find_assignment(model, argument);
   if (!named) refuse_unknown_name(model, argument);
   TensorInfo& input = inputs[named->input];
-  if (!std::equal(input.shape.begin(), input.shape.end(), sizes.begin(), sizes.end(),
-                  [](int64_t declared, int64_t size) { return declared == TensorInfo::kOpen || declared == size; })) {
+  const formats::Resizing* const resizing = model_file(model).main.resizing.get();
+  const auto allows = [&](int64_t declared, int64_t size) {
+    return resizing != nullptr || declared == TensorInfo::kOpen || declared == size;
+  };
+  if (!std::ranges::equal(input.shape, sizes, allows) && (resizing == nullptr || !resizing->any_rank[named->input])) {
     fail(ErrorKind::kInvalidInput, "--shape of input ", in_quotes(input.name), ": expected ", type_text(input),
          ", got ", sizes);
   }
   input.shape = sizes;
+  input.dimension_names.resize(sizes.size());
 }
 
 void share_named_sizes(std::vector<TensorInfo>& inputs) {

@@ -22,7 +22,7 @@ add_subdirectory(kernels)
 tercel_layer(plan USES ir SOURCES arena.cc attention.cc concats.cc groups.cc stages.cc)
 add_subdirectory(runtime)
 
-tercel_layer(api USES formats runtime SOURCES diagnostics.cc inputs.cc model.cc session.cc)
+tercel_layer(api USES formats runtime SOURCES diagnostics.cc inputs.cc model.cc resized.cc session.cc)
 target_compile_definitions(tercel_api PRIVATE TERCEL_VERSION="${PROJECT_VERSION}")
 
 # Above the inference library, for the command and the Python module.

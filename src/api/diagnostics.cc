@@ -21,7 +21,12 @@ Footprint footprint(const Model& model, const InputShapes& shapes) {
       if (value.constant) cost.weight_bytes += value.type.byte_size();
     }
 
-    const ir::Graph& graph = *shared.optimized(shared.file.main);
+    const formats::Entry& entry = shared.file.main;
+    std::vector<Shape> given;
+    for (const std::span<const int64_t> shape : shapes) given.emplace_back(shape);
+    const bool resizes = entry.resizing && !takes(entry.graph, given);
+    const ir::GraphPtr optimized = resizes ? shared.resized.get(entry, given, true) : shared.optimized(entry);
+    const ir::Graph& graph = *optimized;
     std::vector<ir::Value> inputs;
     for (size_t i = 0; i < graph.inputs.size(); ++i) {
       const Shape shape = i < shapes.size()

@@ -3,6 +3,7 @@
 #include <mutex>
 #include <new>
 
+#include "api/resized.h"
 #include "base/check.h"
 #include "formats/formats.h"
 #include "runtime/weight_cache.h"
@@ -16,6 +17,7 @@ struct Model::Impl {
   Signature main;
   std::vector<Signature> signatures;
   mutable runtime::WeightCache weights;
+  mutable ResizedGraphs resized;  // Of the main entry.
 
   // Throws if there is none of that name.
   const formats::Entry& signature(std::string_view name) const;

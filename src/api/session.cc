@@ -1,5 +1,6 @@
 #include "tercel/session.h"
 
+#include <algorithm>
 #include <chrono>
 #include <set>
 
@@ -36,6 +37,7 @@ struct Session::Impl {
   const ModelAccess::Impl& shared = ModelAccess::of(model);
   std::optional<runtime::Executor> executor;  // None for the reference kernels.
   ir::GraphPtr main;
+  ir::GraphPtr resized;  // The latest graph for other sizes than the defaults.
   std::vector<Tensor> state = shared.file.initial_state;
   std::vector<Tensor> operands;
   std::vector<Tensor> outputs;
@@ -56,13 +58,18 @@ struct Session::Impl {
                                  runtime::Profile* profile) {
     guarded_run(shared.source, [&] {
       const int64_t batch = other_batch(entry, inputs);
-      if (batch == 0) check_inputs(entry.graph, entry.inputs(), inputs);
+      const bool resizes = &entry == &shared.file.main && needs_resizing(entry, inputs);
+      if (batch == 0 && !resizes) check_inputs(entry.graph, entry.inputs(), inputs);
       // The inputs may be the last outputs themselves.
       operands.assign(inputs.begin(), inputs.end());
       outputs.clear();
       for (const size_t index : entry.state) operands.push_back(state[index]);
       try {
-        batch == 0 ? run_entry(entry, profile) : run_other_batch(entry, batch, profile);
+        if (resizes) {
+          run_resized(entry, profile);
+        } else {
+          batch == 0 ? run_entry(entry, profile) : run_other_batch(entry, batch, profile);
+        }
       } catch (...) {
         operands.clear();
         throw;
@@ -80,6 +87,17 @@ struct Session::Impl {
 
   void interpret(const ir::Graph& graph, runtime::Profile* profile) {
     outputs = ir::interpret(graph, operands, profile != nullptr ? timer_for(graph, *profile) : nullptr);
+  }
+
+  void run_resized(const formats::Entry& entry, runtime::Profile* profile) {
+    const auto fits = [&](const Tensor& x, const ir::Port& port) { return ir::fits(x, (*resized)[port.value].type); };
+    if (!resized || !std::ranges::equal(operands, resized->inputs, fits)) {
+      std::vector<Shape> shapes;
+      for (const Tensor& x : operands) shapes.emplace_back(x.shape());
+      resized = shared.resized.get(entry, shapes, executor.has_value());
+    }
+    if (!executor) return interpret(*resized, profile);
+    outputs = executor->run(resized, operands, profile);
   }
 
   // A graph whose inputs leave the batch open is run as it is, unless it has the declared one baked in further on.

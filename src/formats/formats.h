@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -15,6 +17,13 @@
 
 namespace tercel::formats {
 
+// For a graph without state whose inputs' dimensions are only defaults.
+struct Resizing {
+  // The graph for inputs of other dimensions, which may be open. It shares the constants. Throws as a reader does.
+  std::function<ir::Graph(std::span<const ir::Dims> inputs)> read;
+  std::vector<bool> any_rank;  // For each input, whether even its rank is only a default.
+};
+
 // A graph that a session can run. State is explicit: the graph's last inputs are the values that some of the model's
 // variables have before a run, and its last outputs those that they have after it.
 struct Entry {
@@ -23,6 +32,7 @@ struct Entry {
   std::vector<size_t> state;  // Which variables these are.
   // If not 0, the first size of every input that the graph was made for, which a caller may try to change.
   int64_t batch = 0;
+  std::shared_ptr<const Resizing> resizing;
 
   // The caller's.
   std::span<const ir::Port> inputs() const { return std::span(graph.inputs).first(graph.inputs.size() - state.size()); }

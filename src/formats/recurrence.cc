@@ -11,12 +11,12 @@ using namespace ir;
 
 constexpr int64_t kTimeAxis[] = {0};
 
-ValueId reversed(Builder& b, ValueId x) {
+}  // namespace
+
+ValueId reversed_steps(Builder& b, ValueId x) {
   constexpr int64_t kBeforeFirst = std::numeric_limits<int64_t>::min();
   return b.add(Slice{}, {x, b.integers({-1}), b.integers({kBeforeFirst}), b.integers(kTimeAxis), b.integers({-1})});
 }
-
-}  // namespace
 
 ValueIds add_recurrence(Builder& b, const ValueIds& sequences, const ValueIds& initial, bool reverse,
                         const BuildStep& build_step) {
@@ -44,7 +44,7 @@ ValueIds add_recurrence(Builder& b, const ValueIds& sequences, const ValueIds& i
   const ValueId stacked =
       reshape_to(b, results.back(), {steps, sizes_of(b, results.back(), 1, b[results.back()].rank())});
   results.pop_back();
-  results.insert(results.begin(), reverse ? reversed(b, stacked) : stacked);
+  results.insert(results.begin(), reverse ? reversed_steps(b, stacked) : stacked);
   return results;
 }
 

@@ -15,6 +15,9 @@ using BuildStep = std::function<ir::ValueIds(ir::Nested& step, const ir::ValueId
 ir::ValueIds add_recurrence(ir::Builder& b, const ir::ValueIds& sequences, const ir::ValueIds& initial, bool reverse,
                             const BuildStep& build_step);
 
+// x with its first axis reversed.
+ir::ValueId reversed_steps(ir::Builder& b, ir::ValueId x);
+
 // The `count` equal parts of x's last axis, which are `size` long.
 ir::ValueIds split_gates(ir::Builder& b, ir::ValueId x, int count, int64_t size);
 

@@ -97,7 +97,7 @@ std::string size_text(Size size) {
   return size.height == kOpen ? text(size.width, " columns") : text(size.width, "x", size.height);
 }
 
-ImageLayout layout_for(const TensorInfo& input, const ImageOptions& options) {
+ImageLayout layout_for(const TensorInfo& input, bool is_resizable, const ImageOptions& options) {
   std::optional<ImageLayout> layout = image_layout(input);
   if (!layout) {
     fail(ErrorKind::kInvalidInput, "the input ", in_quotes(input.name), " is ", type_text(input.dtype, input.shape),
@@ -105,7 +105,7 @@ ImageLayout layout_for(const TensorInfo& input, const ImageOptions& options) {
   }
   if (const std::optional<Size> size = options.size) {
     check_size(*size, options.max_pixels);
-    const auto allows = [](int64_t side, int64_t wanted) { return side == kOpen || side == wanted; };
+    const auto allows = [&](int64_t side, int64_t wanted) { return is_resizable || side == kOpen || side == wanted; };
     if (!allows(layout->size.width, size->width) || !allows(layout->size.height, size->height)) {
       fail(ErrorKind::kInvalidInput, "the model takes images of ", size_text(layout->size), ", not ", size_text(*size));
     }
@@ -138,7 +138,7 @@ std::string type_text(DType dtype, std::span<const int64_t> shape) {
 
 ImageInput::ImageInput(const Model& model, size_t index, const ImageOptions& options)
     : info_(model.inputs()[index]),
-      layout_(layout_for(info_, options)),
+      layout_(layout_for(info_, model_file(model).main.resizing != nullptr, options)),
       bgr_(options.bgr),
       max_pixels_(options.max_pixels) {
   const std::optional<Normalisation> normalisation =

@@ -8,6 +8,12 @@ target_sources(tercel_formats PRIVATE
   layout.cc
   lowering.cc
   reader.cc
+  reading.cc
+  ops/arrays.cc
+  ops/cell_loops.cc
+  ops/control.cc
+  ops/recurrent.cc
+  ops/regions.cc
   ops/elementwise.cc
   ops/normalize.cc
   ops/reduce.cc

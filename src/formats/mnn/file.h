@@ -28,6 +28,8 @@ class File {
   explicit File(Bytes bytes);
 
   const schema::Net& net() const { return *net_; }
+  // Whether it was saved for one size of its inputs, with the shape of every tensor.
+  bool is_static() const { return net_->usage() == 2; }
   // The main graph's comes first.
   const std::vector<Body>& bodies() const { return bodies_; }
   // Throws if there is none of that name.

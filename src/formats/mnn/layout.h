@@ -2,6 +2,8 @@
 // It still has to be followed, since some operators mean something else on it.
 #pragma once
 
+#include <optional>
+
 #include "formats/mnn/schema.h"
 #include "ir/builder.h"
 
@@ -9,10 +11,24 @@ namespace tercel::formats::mnn {
 
 using schema::Layout;
 
+// A tensor array, in the most definite form that is known before a run.
+struct Array {
+  enum Form : uint8_t {
+    kUnwritten,  // Nothing is known of its items. The operand's value is their number, as an int64 list of one.
+    kListed,     // The value is the same, and they are `items`, which may differ in shape.
+    kStacked,    // The value has them along its first axis.
+  };
+
+  Form form = kUnwritten;
+  bool grows = false;  // When an item is written beyond its end.
+  ir::ValueIds items;
+};
+
 // A tensor of the file.
 struct Operand {
   ir::ValueId value = ir::kNoValue;
   Layout layout = Layout::NCHW;
+  std::optional<Array> array;  // Only the operators that are meant for arrays are given one.
 };
 
 using Operands = std::vector<Operand>;

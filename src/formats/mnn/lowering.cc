@@ -27,6 +27,10 @@ std::span<const Lowerings> lowering_families() {
       indexing_lowerings(),
       detection_lowerings(),
       source_lowerings(),
+      array_lowerings(),
+      control_lowerings(),
+      recurrent_lowerings(),
+      region_lowerings(),
       elementwise_lowerings(),
       reduce_lowerings(),
       normalize_lowerings(),
@@ -47,7 +51,6 @@ const Lowering* find_lowering(schema::OpType type) {
 }
 
 Operands lower(const Lowering& lowering, Context& context) {
-  require(context.output_count() > 0, "it has no outputs");
   const Layout usual = context.has_input(0) ? context.layout(0) : context.op.default_layout();
   Operands results =
       std::visit([&](auto function) { return as_operands(function(context), usual); }, lowering.function);

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <exception>
 #include <functional>
 #include <span>
 
+#include "formats/common/branches.h"
 #include "formats/onnx/scope.h"
 #include "tercel/custom.h"
 
@@ -12,13 +12,6 @@ namespace tercel::formats::onnx {
 // What is done with the results of a graph or node, in the level where they arise. It may be called once per branch.
 using Continuation = std::function<ir::ValueIds(Level& level, const ir::ValueIds& results)>;
 inline ir::ValueIds just_return(Level& /*level*/, const ir::ValueIds& results) { return results; }
-
-// The results of a graph can't be had, because a node was refused.
-struct ResultsLost : std::exception {};
-
-// The branches of an If give results of different ranks, which no value of the IR can have. The node is then read again
-// with the rest of its graph as the continuation, so that each branch has a copy of it.
-struct RanksDiffer : std::exception {};
 
 // Reads the nodes of a model's graph, of subgraphs and of functions.
 class GraphReader {

@@ -15,10 +15,4 @@ struct Quantized {
 // The elements of a scale, zero point or bias if a few operators make them of constants, else null.
 Tensor constant_contents(const ir::Builder& b, ir::ValueId id);
 
-// Adds the nodes of `graph` that its outputs depend on to `b`, and returns these outputs.
-ir::ValueIds copy_needed_nodes(const ir::Graph& graph, ir::Builder& b, const ir::ValueIds& inputs);
-
-// A copy without the nodes that no output depends on, such as the float operators that integer ones have replaced.
-ir::Graph without_bypassed_nodes(const ir::Graph& graph);
-
 }  // namespace tercel::formats::onnx

@@ -7,11 +7,12 @@ namespace {
 
 Operand input(Context& c) {
   const auto& table = c.parameters<schema::Input>();
-  require(c.body.subgraph == nullptr, "nothing is passed for it");
   const bool is_text = table.type() == schema::DataType::STRING;
   ir::TensorType type{is_text ? DType::kUInt8 : to_dtype(table.type())};
   for (const int32_t size : items(table.dims())) type.dims.push_back(size > 0 ? ir::Dim(size) : ir::Dim::unknown());
   if (is_text) type.dims.push_back(ir::Dim::unknown());
+  const size_t position = c.b.graph().inputs.size();
+  if (c.reading.input_dims.contains(position)) type.dims = c.reading.input_dims[position];
   return {c.b.input(std::string(c.body.name_of(c.op.outputs()->Get(0))), type), table.layout()};
 }
 

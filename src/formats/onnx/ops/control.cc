@@ -5,7 +5,6 @@
 #include <limits>
 
 #include "formats/onnx/lowering.h"
-#include "ir/ops/control.h"
 #include "ir/ops/expect.h"
 
 namespace tercel::formats::onnx {
@@ -19,38 +18,14 @@ ValueIds joined(ValueIds first, std::span<const ValueId> second) {
   return first;
 }
 
-// What came of reading one branch.
-struct Branch {
-  GraphPtr graph;
-  ValueIds operands;
-  std::optional<std::string> fault;  // Why it is invalid. If it has no graph and no fault, a node was refused.
-};
-
-// Exporters write a branch for each shape that an input might have, of which some don't fit the rest of the model.
-// So to be invalid is a fault only of a branch that is taken.
 Branch read_branch(Context& c, const proto::Graph& graph, const Continuation& then) {
   const size_t refusals_before = c.reader.refusals.size();
-  Builder inner;
-  Nested nested(c.b, inner);
-  Level level(c.scope().level(), nested);
-  try {
-    for (const ValueId id : c.reader.read_subgraph(graph, c.scope(), level, {}, then)) inner.output("", id);
-    return {std::make_shared<Graph>(without_bypassed_nodes(inner.graph())), nested.operands()};
-  } catch (const ResultsLost&) {
-    return {};
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kInvalidModel) throw;
-    c.reader.refusals.resize(refusals_before);
-    return {.fault = error.what()};
-  }
-}
-
-ValueIds inline_only_branch(Builder& b, const Branch& branch, ValueId is_taken, const std::string& other_fault) {
-  const std::string origin = b.origin();
-  ValueIds results = copy_needed_nodes(*branch.graph, b, branch.operands);
-  b.set_origin(origin);
-  for (ValueId& id : results) id = b.add(Expect{"the branch that is taken is invalid: " + other_fault}, {id, is_taken});
-  return results;
+  Branch branch = try_branch(c.b, [&](Nested& nested) {
+    Level level(c.scope().level(), nested);
+    return c.reader.read_subgraph(graph, c.scope(), level, {}, then);
+  });
+  if (branch.fault) c.reader.refusals.resize(refusals_before);
+  return branch;
 }
 
 ValueIds lower_plain_if(Context& c) { return lower_if(c, just_return); }
@@ -241,18 +216,7 @@ ValueIds lower_if(Context& c, const Continuation& then) {
   }
 
   const Branch yes = read_branch(c, then_graph, then);
-  const Branch no = read_branch(c, else_graph, then);
-  if (yes.fault && no.fault) invalid(*yes.fault);
-  if (yes.graph && no.fault) return inline_only_branch(c.b, yes, condition, *no.fault);
-  if (no.graph && yes.fault) return inline_only_branch(c.b, no, unary(c.b, UnaryKind::kNot, condition), *yes.fault);
-  if (!yes.graph || !no.graph) throw ResultsLost();
-
-  const auto have_same_rank = [&](const Port& a, const Port& b) {
-    return (*yes.graph)[a.value].rank() == (*no.graph)[b.value].rank();
-  };
-  if (!std::ranges::equal(yes.graph->outputs, no.graph->outputs, have_same_rank)) throw RanksDiffer();
-  if (yes.graph->outputs.empty()) return {};
-  return c.b.add_node(If{yes.graph, no.graph}, joined(joined({condition}, yes.operands), no.operands));
+  return join_branches(c.b, condition, yes, read_branch(c, else_graph, then));
 }
 
 Lowerings control_lowerings() { return kLowerings; }
