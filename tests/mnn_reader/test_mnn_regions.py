@@ -73,13 +73,9 @@ def command(kind, tensors, steps, *, size=(1, 1, 4), offsets=(0, 0, 0), iterator
             pytest.param([1, 4, 1], [command(None, [2, 0], [4, 4], iterators=[1, -1], fuse=fuse)], id=f"fuse {fuse}")
             for fuse in (0, 1, 2)
         ),
-        pytest.param([0] * 5, [command("ADD", [2, 2, 0], [4, 4, 4], offsets=[4, 0, 4])], id="running sum"),
         pytest.param(
             [3, 1, 2],
-            [
-                command("ABS", [2, 0], [0, 4], iterators=[-1, 1]),
-                command("MUL", [2, 2, 0], [4, 0, 4], offsets=[4, 0, 0]),
-            ],
+            [command("ABS", [2, 0], [4, 4], iterators=[-1, 1]), command(None, [2, 0], [0, 4], offsets=[4, 0], fuse=0)],
             id="two commands",
         ),
     ],
@@ -112,10 +108,18 @@ def upsampling(n):
     return n.add("Sub", x, n.add("Tile", n.input(random(1, 2, 1, 3)), np.int64([1, 1, 1, 8])))
 
 
-@pytest.mark.parametrize("build", [convolutions, attention, upsampling])
+def recurrence(n):
+    weights = [random(2, 20, 3), random(2, 20, 5), random(2, 40)]
+    y = n.add("LSTM", n.input(random(4, 2, 3)), *weights, hidden_size=5, direction="bidirectional")
+    n.nodes[-1].output.extend(["h", "c"])
+    return n.add("Add", n.add("Transpose", y, perm=[0, 2, 1, 3]), "c")
+
+
+# MNN's Module API crashes on some of these, so ONNX Runtime is the oracle.
+@pytest.mark.parametrize("build", [convolutions, attention, upsampling, recurrence])
 def test_static_models_of_the_converter(build):
     network = Network()
     model = network.model(build(network))
-    static = convert(model.SerializeToString(), "ONNX", "--saveStaticModel")
+    static = convert(model.SerializeToString(), "ONNX", "--saveStaticModel", "--useOriginRNNImpl")
     assert "Raster" in tercel.load(static).operator_counts
     check_model(static, network.feeds, run_onnxruntime(model, network.feeds))

@@ -265,10 +265,25 @@ Operand raster(Context& c) {
   return {reshape(c.b, y, result.shape), result.layout};
 }
 
+// The tensor of the graph that an operand of a loop's commands is. One may be both an input and an output.
+int32_t tensor_of(const schema::Op& op, int64_t number) {
+  const schema::LoopParam& loop = *op.parameters_as_LoopParam();
+  for (const auto& [numbers, tensors] : {std::pair(loop.inputs(), op.inputs()), {loop.outputs(), op.outputs()}}) {
+    const auto found = std::find(items(numbers).begin(), items(numbers).end(), number);
+    if (found != items(numbers).end()) return tensors->Get(found - numbers->begin());
+  }
+  invalid("its commands use the tensor ", number, ", which it isn't given");
+}
+
+int32_t tensor_of(const schema::Op& op, const schema::RegionCommand& command, size_t index) {
+  require(index < items(command.tensors()).size(), "a command has no operand ", index);
+  return tensor_of(op, command.tensors()->Get(index));
+}
+
 // Runs commands for some iterations at once: all of them, or the one that `iteration` counts.
 class Commands {
  public:
-  using Tensors = std::map<int32_t, ValueId>;  // Flat, by the loop's own numbers.
+  using Tensors = std::map<int32_t, ValueId>;  // Flat.
 
   Commands(Context& c, Builder& b, Tensors& tensors, int64_t trips, ValueId iteration = kNoValue)
       : c_(c), b_(b), tensors_(tensors), trips_(trips), iteration_(iteration) {}
@@ -294,14 +309,7 @@ class Commands {
   }
 
  private:
-  ValueId& tensor(int32_t number) {
-    require(tensors_.contains(number), "its commands use the tensor ", number, ", which it isn't given");
-    return tensors_[number];
-  }
-  ValueId& tensor(const schema::RegionCommand& command, size_t index) {
-    require(index < items(command.tensors()).size(), "a command has no operand ", index);
-    return tensor(command.tensors()->Get(index));
-  }
+  ValueId& tensor(const schema::RegionCommand& command, size_t index) { return tensors_[tensor_of(c_.op, command, index)]; }
 
   // The view of an operand, with an axis for the iterations in front. A product ignores its strides.
   View view_of(const schema::RegionCommand& command, size_t index, const Shape& sizes, const Shape& strides = {}) {
@@ -314,7 +322,7 @@ class Commands {
     const int64_t step = index < items(command.steps()).size() ? command.steps()->Get(index) : 0;
     ValueId counts = iteration_;
     if (index < items(command.iterators()).size() && command.iterators()->Get(index) >= 0) {
-      const ValueId list = cast(b_, tensor(command.iterators()->Get(index)), DType::kInt64);
+      const ValueId list = cast(b_, tensors_[tensor_of(c_.op, command.iterators()->Get(index))], DType::kInt64);
       counts = iteration_ == kNoValue ? slice(b_, list, 0, 0, trips_) : b_.add(Gather{}, {list, iteration_});
     }
     if (counts == kNoValue || step == 0) {
@@ -364,34 +372,35 @@ class Commands {
 };
 
 // Whether an iteration may read what another has written.
-bool is_sequential(const schema::LoopParam& loop) {
+bool is_sequential(const schema::Op& op, const schema::LoopParam& loop) {
   const auto& commands = items(loop.commands());
   if (loop.trips() <= 1 || commands.size() == 0) return false;
-  const std::vector<int64_t> operands = to_integers(commands[0]->tensors());
-  return commands.size() > 1 || operands.empty() || std::ranges::count(operands, operands[0]) > 1;
+  for (size_t i = 1; i < items(commands[0]->tensors()).size(); ++i) {
+    if (tensor_of(op, *commands[0], i) == tensor_of(op, *commands[0], 0)) return true;
+  }
+  return commands.size() > 1;
 }
 
 void run_one_by_one(Context& c, const schema::LoopParam& loop, Commands::Tensors& tensors) {
   Commands::Tensors written;
   for (const schema::RegionCommand* command : *loop.commands()) {
-    const auto found = tensors.find(items(command->tensors()).size() > 0 ? command->tensors()->Get(0) : -1);
-    if (found != tensors.end()) written.insert(*found);
+    written.insert(*tensors.find(tensor_of(c.op, *command, 0)));
   }
   ValueIds initial;
-  for (const auto& [number, value] : written) initial.push_back(value);
+  for (const auto& [tensor, value] : written) initial.push_back(value);
   const auto iterate = [&](Nested& body, ValueId iteration, const ValueIds& carried) {
     Commands::Tensors own;
-    for (size_t i = 0; const auto& [number, value] : tensors) {
-      own[number] = written.contains(number) ? carried[i++] : body.capture(value);
+    for (size_t i = 0; const auto& [tensor, value] : tensors) {
+      own[tensor] = written.contains(tensor) ? carried[i++] : body.capture(value);
     }
     Commands commands(c, body.b, own, 1, reshape(body.b, iteration, {1}));
     for (const schema::RegionCommand* command : *loop.commands()) commands.run(*command);
     LoopStep step{kNoValue};
-    for (const auto& [number, value] : written) step.carried.push_back(own[number]);
+    for (const auto& [tensor, value] : written) step.carried.push_back(own[tensor]);
     return step;
   };
   const ValueIds last = add_loop(c.b, c.b.scalar(DType::kInt64, loop.trips()), kNoValue, initial, iterate);
-  for (size_t i = 0; const auto& [number, value] : written) tensors[number] = last[i++];
+  for (size_t i = 0; const auto& [tensor, value] : written) tensors[tensor] = last[i++];
 }
 
 constexpr Lowering kLowerings[] = {{schema::OpType::Raster, raster}};
@@ -400,10 +409,10 @@ constexpr Lowering kLowerings[] = {{schema::OpType::Raster, raster}};
 
 Operands lower_command_loop(Context& c) {
   const auto& loop = c.parameters<schema::LoopParam>();
-  const auto& inputs = items(loop.inputs());
-  const auto& outputs = items(loop.outputs());
-  require(inputs.size() == items(c.op.inputs()).size() && outputs.size() == c.output_count(), "its commands have ",
-          inputs.size(), " inputs and ", outputs.size(), " outputs");
+  const auto& inputs = items(c.op.inputs());
+  const auto& outputs = items(c.op.outputs());
+  require(items(loop.inputs()).size() == inputs.size() && items(loop.outputs()).size() == outputs.size(),
+          "its commands have ", items(loop.inputs()).size(), " inputs and ", items(loop.outputs()).size(), " outputs");
   require(loop.trips() >= 0, "expected a number of trips, got ", loop.trips());
   Commands::Tensors tensors;
   for (size_t i = 0; i < inputs.size(); ++i) tensors[inputs[i]] = flat(c.b, c.operand(i));
@@ -411,7 +420,7 @@ Operands lower_command_loop(Context& c) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Result& result = shapes.emplace_back(to_result(i < items(loop.temporaries()).size()
                                                              ? loop.temporaries()->Get(i)
-                                                             : c.reading.description(c.body, c.op.outputs()->Get(i))));
+                                                             : c.reading.description(c.body, outputs[i])));
     tensors[outputs[i]] = c.has_input(inputs.size() + i) ? flat(c.b, c.operand(inputs.size() + i))
                                                          : zeros(c.b, result.dtype, element_count(result.shape));
   }
@@ -419,7 +428,7 @@ Operands lower_command_loop(Context& c) {
 
   for (const schema::RegionCommand* command : items(loop.initial_commands()))
     Commands(c, c.b, tensors, 1).run(*command);
-  if (is_sequential(loop)) {
+  if (is_sequential(c.op, loop)) {
     run_one_by_one(c, loop, tensors);
   } else {
     for (const schema::RegionCommand* command : items(loop.commands()))
