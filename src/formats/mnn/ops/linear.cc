@@ -178,7 +178,7 @@ ValueId inner_product(Context& c) {
                   constant_or_none(c.b, float_bias(c.constants, fields))});
 }
 
-// A vector is a row on the left and a column on the right. The result loses those axes, but keeps at least one.
+// A vector is a row on the left and a column on the right. The result loses those axes.
 ValueId multiply(Context& c, bool transpose_a, bool transpose_b) {
   ValueId left = c.input(0);
   ValueId right = c.input(1);
@@ -189,7 +189,7 @@ ValueId multiply(Context& c, bool transpose_a, bool transpose_b) {
   if (has_column) right = unsqueeze(c.b, right, Shape{0});
   if (transpose_a && !has_row) left = swap_last_axes(c.b, left);
   const ValueId y = c.b.add(MatMul{transpose_b || has_column}, {left, right, list_or_none(c, 2, c.input_count())});
-  return has_row || has_column ? squeeze(c.b, y, Shape{has_row ? -2 : -1}) : y;
+  return has_row || has_column ? squeeze(c.b, y, Shape{-2, -1}.slice(has_row ? 0 : 1, has_column ? 2 : 1)) : y;
 }
 
 ValueId matmul(Context& c) {

@@ -111,6 +111,14 @@ bool all_factors(Term x, const Target& target, bool (*test)(float)) {
   return true;
 }
 
+// The size of the result along the target's axis number `index`.
+Term wanted_size(Term x, const Target& target, int index) {
+  const Term entry = target.list.at(index);
+  if (!is_float(entry.dtype())) return not_negative(entry, "a size");
+  const Term scale = expect(entry, entry.constant(0) < entry, "a scale is not positive");
+  return (scale * x.size(static_cast<int>(target.axes[index])).to(DType::kFloat32)).to(DType::kInt64);
+}
+
 // The IR's operator serves wherever it is certain to pick the pixels that MNN's float arithmetic does.
 Term interpolate(Term x, Method method, Resize::Coordinates coordinates, const Target& target) {
   const auto is_whole = [](float factor) { return factor == std::floor(factor); };
@@ -130,11 +138,10 @@ Term interpolate(Term x, Method method, Resize::Coordinates coordinates, const T
   for (int i = 0; i < target.axes.rank(); ++i) {
     const auto axis = static_cast<int>(target.axes[i]);
     if (keeps_size(target.list.value(), i, x.value().dims()[axis])) continue;
-    const Term entry = target.list.at(i);
     const Term input = x.size(axis).to(DType::kFloat32);
-    const Term size = not_negative(is_float(entry.dtype()) ? (entry * input).to(DType::kInt64) : entry, "a size");
+    const Term size = wanted_size(x, target, i);
     const Term output = size.to(DType::kFloat32);
-    Term step = by_steps ? input / output : input.constant(1) / entry;
+    Term step = by_steps ? input / output : input.constant(1) / target.list.at(i);
     Term offset = step.constant(0);
     if (coordinates == kAlignCorners) {
       const Term gaps = (output - 1.0).apply(kMax, 1.0);
@@ -168,9 +175,7 @@ Term interpolate_by_steps(Term x, const schema::Interp& table, const Target& tar
   for (int i = 0; i < target.axes.rank(); ++i) {
     const auto axis = static_cast<int>(target.axes[i]);
     if (axis < 2) continue;
-    Term size = target.list.at(i);
-    if (is_float(size.dtype())) size = (size * x.size(axis).to(DType::kFloat32)).to(DType::kInt64);
-    size = not_negative(size, "a size");
+    const Term size = wanted_size(x, target, i);
     const Term step = floats(b, {steps[axis - 2]});
     x = sample_evenly(x, axis, method_of(table), size, step, floats(b, {offsets[axis - 2]}));
   }
