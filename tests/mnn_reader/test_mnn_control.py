@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from support.compare import check_model
-from support.mnn_models import Net
 
 import tercel
+from support.compare import check_model
+from support.mnn_models import Net
 
 X = np.arange(12, dtype=np.float32).reshape(4, 3) / 4
 
@@ -153,8 +153,7 @@ def test_a_loop_reads_one_array_and_writes_another(size, fields, dims):
     variables = {"state": net.array(net.integer(size), identical_element_shapes=True, **fields), "source": source}
     [result] = conditional_loop(net, 4, variables, step, ["state"])
     gathered = net.on(result, "Gather", net.integer([0, 3, 1]), element_shape=[-1])
-    # MNN loses an array's shape between subgraphs.
-    net.check(gathered, net.on(result, "Size"), expected=[X[[3, 0, 1]] ** 2, np.int32([4])])
+    net.check(gathered, net.on(result, "Size"))
 
 
 @pytest.mark.parametrize(
@@ -183,6 +182,7 @@ def test_insert_and_erase(is_constant, insert_at, erase_at, dims):
 
 @pytest.mark.parametrize("condition", [0, 1])
 def test_only_one_branch_writes_to_an_array(condition):
+    """An item that was never written is zeros. In MNN it has no shape."""
     net = Graph()
     add_function(net, "leave", lambda g, x: g.op("Identity", [x]))
     add_function(net, "write", lambda g, x: g.on(x, "Write", g.integer(1), g.constant(X)))

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 from onnx import helper
+
+import tercel
 from support.compare import check_model
 from support.mnn_models import Net, blob, convert, run_in_mnn
 from support.onnx_models import make_model, random, run_onnxruntime, tensor_info
 from support.tensorflow_oracle import raw_op
-
-import tercel
 
 STEPS, BATCH, FEATURES, UNITS = 4, 2, 3, 5
 GATES = {"LSTM": 4, "GRU": 3, "RNN": 1}

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+
+import tercel
 from support.compare import check_model
 from support.mnn_models import Net, convert
 from support.onnx_models import Network, random, run_onnxruntime
-
-import tercel
 
 X = random(2, 3, 4)
 

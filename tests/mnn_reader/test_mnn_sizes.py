@@ -1,11 +1,11 @@
 """The dimensions that an input declares are only defaults."""
 
 import pytest
+
+import tercel
 from support.compare import WAYS_TO_RUN, assert_close
 from support.mnn_models import Net, convert, run_in_mnn
 from support.onnx_models import Network, random
-
-import tercel
 
 
 def convolution(dims):
@@ -34,6 +34,12 @@ def test_takes_other_sizes_in_any_order():
 
 def test_an_input_without_dimensions_has_the_rank_that_the_model_needs():
     assert len(check_sizes(convolution([]), [(1, 3, 5, 6), (2, 3, 4, 4)]).inputs[0].shape) == 4
+
+
+def test_a_first_dimension_of_1_is_open_if_the_model_needs_another():
+    net = Net()
+    file = net.build(net.op("Reshape", [net.input(random(1), dims=[1, 3])], "Reshape", dims=[2, 6]))
+    assert check_sizes(file, [(4, 3)]).inputs[0].shape == (None, 3)
 
 
 def test_an_input_without_dimensions_takes_any_rank():

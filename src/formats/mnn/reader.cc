@@ -17,6 +17,8 @@ int64_t number_at(std::span<const std::byte> bytes, int64_t offset) {
   return number;
 }
 
+using InputDims = std::map<size_t, ir::Dims>;
+
 // What it takes to read a model again, with the same constants.
 class Source {
  public:
@@ -24,7 +26,7 @@ class Source {
 
   const File file;
 
-  ir::Graph read(std::map<size_t, ir::Dims> input_dims) {
+  ir::Graph read(InputDims input_dims) {
     const std::lock_guard lock(mutex_);
     Reading reading(file, constants_);
     reading.input_dims = std::move(input_dims);
@@ -36,27 +38,44 @@ class Source {
   Constants constants_;
 };
 
-// For each input, whether it declares no dimensions: converters write that for a scalar and for an unknown rank.
-std::vector<bool> inputs_without_dims(const File& file) {
-  std::vector<bool> flags;
+std::vector<ir::Dims> declared_dims(const File& file) {
+  std::vector<ir::Dims> inputs;
   for (const schema::Op* op : *file.bodies()[0].operators) {
+    if (op->type() != schema::OpType::Input) continue;
     const schema::Input* const table = op->parameters_as_Input();
-    if (op->type() == schema::OpType::Input) flags.push_back(table != nullptr && items(table->dims()).size() == 0);
+    ir::Dims& dims = inputs.emplace_back();
+    for (const int32_t size : items(table != nullptr ? table->dims() : nullptr)) {
+      if (dims.size() <= kMaxRank) dims.push_back(size > 0 ? ir::Dim(size) : ir::Dim::unknown());
+    }
   }
-  return flags;
+  return inputs;
 }
 
-// Inputs of any rank are scalars if the model can be read so, and else of the likeliest rank with which it can.
-ir::Graph read_with_defaults(Source& source, const std::vector<bool>& any_rank) {
+// What else the declarations may stand for. Converters write no dimensions for a scalar and for an unknown rank, and 1
+// for a first dimension that is open.
+std::vector<InputDims> other_meanings(const std::vector<ir::Dims>& declared) {
+  std::vector<InputDims> meanings;
+  for (const size_t rank : {4, 3, 2, 1, 5}) {
+    InputDims& dims = meanings.emplace_back();
+    for (size_t i = 0; i < declared.size(); ++i) {
+      if (declared[i].empty()) dims[i] = ir::Dims(rank);
+    }
+  }
+  InputDims& open = meanings.emplace_back();
+  for (size_t i = 0; i < declared.size(); ++i) {
+    if (!declared[i].empty() && declared[i][0].is(1)) (open[i] = declared[i])[0] = ir::Dim::unknown();
+  }
+  std::erase_if(meanings, [](const InputDims& dims) { return dims.empty(); });
+  return meanings;
+}
+
+// As it is declared if it can be read so, and else with the first other meaning with which it can.
+ir::Graph read_with_defaults(Source& source, const std::vector<ir::Dims>& declared) {
   try {
     return source.read({});
   } catch (const Error& error) {
-    if (error.kind() == ErrorKind::kLimitExceeded || std::ranges::count(any_rank, true) == 0) throw;
-    for (const size_t rank : {4, 3, 2, 1, 5}) {
-      std::map<size_t, ir::Dims> dims;
-      for (size_t i = 0; i < any_rank.size(); ++i) {
-        if (any_rank[i]) dims[i] = ir::Dims(rank);
-      }
+    if (error.kind() == ErrorKind::kLimitExceeded || source.file.is_static()) throw;
+    for (const InputDims& dims : other_meanings(declared)) {
       try {
         return source.read(dims);
       } catch (const Error&) {
@@ -83,10 +102,12 @@ bool looks_like_model(std::span<const std::byte> bytes) {
 ModelFile read(const Bytes& bytes, const ReadOptions& options) {
   const auto source = std::make_shared<Source>(bytes, options);
   const File& file = source->file;
-  const std::vector<bool> any_rank = inputs_without_dims(file);
-  ModelFile model{.format = "mnn", .main = {.graph = read_with_defaults(*source, any_rank)}};
+  const std::vector<ir::Dims> declared = declared_dims(file);
+  std::vector<bool> any_rank(declared.size());
+  for (size_t i = 0; i < declared.size(); ++i) any_rank[i] = declared[i].empty();
+  ModelFile model{.format = "mnn", .main = {.graph = read_with_defaults(*source, declared)}};
   const auto read_again = [source](std::span<const ir::Dims> dims) {
-    std::map<size_t, ir::Dims> by_position;
+    InputDims by_position;
     for (size_t i = 0; i < dims.size(); ++i) by_position[i] = dims[i];
     return source->read(by_position);
   };

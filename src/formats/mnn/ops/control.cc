@@ -53,15 +53,18 @@ Variables name_inputs(Context& c, const Tables<schema::Names>* aliases) {
   return variables;
 }
 
-std::optional<size_t> position_in(const Body& body, const flatbuffers::Vector<int32_t>* list, std::string_view name) {
-  for (size_t i = 0; i < items(list).size(); ++i) {
-    if (body.name_of(list->Get(i)) == name) return i;
-  }
-  return std::nullopt;
+using Positions = std::map<std::string_view, size_t>;
+
+Positions outputs_by_name(const Body& body) {
+  Positions positions;
+  for (size_t i = 0; const int32_t tensor : items(body.subgraph->outputs()))
+    positions.emplace(body.name_of(tensor), i++);
+  return positions;
 }
 
-std::optional<size_t> output_named(const Body& body, std::string_view name) {
-  return position_in(body, body.subgraph->outputs(), name);
+size_t position_of(const Positions& outputs, std::string_view name) {
+  if (!outputs.contains(name)) invalid("its subgraph has no output ", in_quotes(abbreviated(name)));
+  return outputs.at(name);
 }
 
 // `own` are values of the nested graph, and hide those of `outer`.
@@ -82,13 +85,11 @@ Operands read_branch(Context& c, size_t side, Nested& nested) {
   const Body& body = c.reading.file.subgraph(view(side == 0 ? table.then_graph() : table.else_graph()));
   Operands results = call_by_name(c, body, nested, name_inputs(c, table.inputs()));
   if (table.outputs() != nullptr) {
+    const Positions positions = outputs_by_name(body);
     Operands named;
     for (const schema::Names* pair : *table.outputs()) {
       require(items(pair->names()).size() == 2, "expected two names for each output");
-      const std::string_view name = view(pair->names()->Get(side));
-      const std::optional<size_t> position = output_named(body, name);
-      if (!position) invalid("its branch has no output ", in_quotes(abbreviated(name)));
-      named.push_back(results[*position]);
+      named.push_back(results[position_of(positions, view(pair->names()->Get(side)))]);
     }
     results = std::move(named);
   }
@@ -223,6 +224,9 @@ Operands lower_conditional_loop(Context& c, const Body& condition, const Body& b
   const auto& table = c.parameters<schema::WhileParam>();
   require(items(condition.subgraph->outputs()).size() > 0, "its condition has no output");
   Variables variables = name_inputs(c, table.inputs());
+  const Positions of_body = outputs_by_name(body);
+  const Positions of_condition = outputs_by_name(condition);
+  std::map<std::string_view, std::string_view> target_of;
   std::vector<std::string_view> sources;
   std::vector<std::string_view> targets;
   Operands initial;
@@ -230,7 +234,8 @@ Operands lower_conditional_loop(Context& c, const Body& condition, const Body& b
     require(items(pair->names()).size() == 2, "expected two names for each update");
     const std::string_view source = view(pair->names()->Get(0));
     const std::string_view target = view(pair->names()->Get(1));
-    if (!variables.contains(target) || !(output_named(body, source) || output_named(condition, source))) continue;
+    if (!variables.contains(target) || !(of_body.contains(source) || of_condition.contains(source))) continue;
+    target_of[source] = target;
     sources.push_back(source);
     targets.push_back(target);
     initial.push_back(variables[target]);
@@ -242,12 +247,10 @@ Operands lower_conditional_loop(Context& c, const Body& condition, const Body& b
   for (const flatbuffers::String* alias : items(table.outputs())) {
     std::string_view& name = outputs.emplace_back(view(alias));
     if (variables.contains(name)) continue;
-    if (const auto source = std::ranges::find(sources, name); source != sources.end()) {
-      name = targets[source - sources.begin()];
-    } else if (const std::optional<size_t> position = output_named(body, name)) {
-      unassigned.push_back(*position);
+    if (target_of.contains(name)) {
+      name = target_of[name];
     } else {
-      invalid("its body has no output ", in_quotes(abbreviated(name)));
+      unassigned.push_back(position_of(of_body, name));
     }
   }
 
@@ -262,8 +265,7 @@ Operands lower_conditional_loop(Context& c, const Body& condition, const Body& b
     const Operands results = call(body, carried);
     Iteration next{};
     for (const std::string_view source : sources) {
-      const std::optional<size_t> position = output_named(body, source);
-      next.carried.push_back(position ? results[*position] : call(condition, carried)[0]);
+      next.carried.push_back(of_body.contains(source) ? results[of_body.at(source)] : call(condition, carried)[0]);
     }
     for (const size_t position : unassigned) next.items.push_back(results[position]);
     next.condition = truth_of(nested.b, call(condition, next.carried)[0]);

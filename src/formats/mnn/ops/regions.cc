@@ -309,7 +309,9 @@ class Commands {
   }
 
  private:
-  ValueId& tensor(const schema::RegionCommand& command, size_t index) { return tensors_[tensor_of(c_.op, command, index)]; }
+  ValueId& tensor(const schema::RegionCommand& command, size_t index) {
+    return tensors_[tensor_of(c_.op, command, index)];
+  }
 
   // The view of an operand, with an axis for the iterations in front. A product ignores its strides.
   View view_of(const schema::RegionCommand& command, size_t index, const Shape& sizes, const Shape& strides = {}) {
@@ -418,9 +420,8 @@ Operands lower_command_loop(Context& c) {
   for (size_t i = 0; i < inputs.size(); ++i) tensors[inputs[i]] = flat(c.b, c.operand(i));
   std::vector<Result> shapes;
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const Result& result = shapes.emplace_back(to_result(i < items(loop.temporaries()).size()
-                                                             ? loop.temporaries()->Get(i)
-                                                             : c.reading.description(c.body, outputs[i])));
+    const Result& result = shapes.emplace_back(to_result(
+        i < items(loop.temporaries()).size() ? loop.temporaries()->Get(i) : c.reading.description(c.body, outputs[i])));
     tensors[outputs[i]] = c.has_input(inputs.size() + i) ? flat(c.b, c.operand(inputs.size() + i))
                                                          : zeros(c.b, result.dtype, element_count(result.shape));
   }
