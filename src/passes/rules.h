@@ -37,6 +37,10 @@ ValueId fold_affine_into_weights(Rewriter& r, const Node& node);
 ValueId fold_input_scale_into_weights(Rewriter& r, const Node& node);
 ValueId collapse_affine_steps(Rewriter& r, const Node& node);
 
+// dense_layers.cc
+ValueId convolution_to_dense_layer(Rewriter& r, const Node& node);
+ValueId reshape_before_dense_layer(Rewriter& r, const Node& node);
+
 // fold_padding.cc
 ValueId fold_padding(Rewriter& r, const Node& node);
 

@@ -59,6 +59,21 @@ TEST_F(Transformer, RecognisesNormalisationsWithTheirParameters) {
   EXPECT_THAT(optimized(y), ElementsAre("layer_norm axis=1 epsilon=0.25"));
 }
 
+TEST_F(Transformer, UndressesADenseLayerSoThatItsResidualFollowsIt) {
+  const ValueId x = input({2, 5, 8});
+  const ValueId y = conv_channels_first(reshape(b, x, {-1, 8, 1, 1}), 8);
+  EXPECT_THAT(optimized(binary(b, kAdd, reshape(b, y, {-1, 5, 8}), x)), ElementsAre(HasSubstr("matmul"), "add"));
+}
+
+TEST_F(Transformer, LeavesWhatOnlyResemblesADenseLayer) {
+  EXPECT_THAT(optimized(conv(reshape(b, input({6, 8}), {3, 2, 1, 8}))), Contains(HasSubstr("conv")));
+  const Conv padded{.window = {.pads_before = {1, 0}, .pads_after = {0, 0}}};
+  const ValueId pixels = reshape(b, input({6, 8}), {6, 1, 1, 8});
+  EXPECT_THAT(optimized(b.add(padded, {pixels, weights({4, 1, 1, 8})})), Contains(HasSubstr("conv")));
+  const ValueId y = b.add(MatMul{}, {input({6, 8}), weights({8, 4})});
+  EXPECT_THAT(optimized(reshape(b, y, {4, 6})), ElementsAre("matmul", "reshape"));
+}
+
 TEST_F(Transformer, LeavesOtherAxesAndParameters) {
   ValueId d = centred(input({4, 4}), {0});
   EXPECT_THAT(optimized(over_deviation(d, variance(d, {0}))), Not(Contains(HasSubstr("norm"))));
