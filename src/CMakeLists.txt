@@ -14,7 +14,7 @@ tercel_layer(ir USES base PRECOMPILE base/check.h ir/graph.h SOURCES
 
 tercel_layer(passes USES ir PRECOMPILE passes/rewriter.h SOURCES
   activations.cc axis_order.cc fold_affine.cc fold_padding.cc gelu.cc layer_norm.cc keep_integers.cc optimize.cc reordered.cc rewriter.cc
-  dense_layers.cc merge_siblings.cc open_batch.cc untranspose_conv.cc
+  dense_layers.cc merge_siblings.cc open_batch.cc regroup_conv.cc untranspose_conv.cc
   simplify.cc sink_transposes.cc subgraphs.cc tables.cc wanted_orders.cc)
 
 add_subdirectory(formats)

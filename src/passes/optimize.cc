@@ -18,6 +18,7 @@ constexpr std::array kRules = {
     put_constant_second,
     remove_identity,
     simplify_reshape,
+    unflatten_softmax,
     reshape_before_dense_layer,
     drop_unchanged_resize_axes,
     fold_padding,
@@ -32,8 +33,8 @@ constexpr std::array kRules = {
     fold_affine_into_layer_norm,
     collapse_affine_steps,
 };
-constexpr std::array kWeightRules = {untranspose_convolution, convolution_to_dense_layer, fold_affine_into_weights,
-                                     fold_input_scale_into_weights};
+constexpr std::array kWeightRules = {untranspose_convolution, regroup_convolutions, convolution_to_dense_layer,
+                                     fold_affine_into_weights, fold_input_scale_into_weights};
 
 // These change no bit of any result.
 constexpr std::array kQuantizedRules = {tabulate, fold_clamping_table, fuse_quantized_binary, quantize_before_concat,

@@ -14,6 +14,7 @@ using Rule = ValueId (*)(Rewriter& r, const Node& node);
 // simplify.cc
 ValueId remove_identity(Rewriter& r, const Node& node);
 ValueId simplify_reshape(Rewriter& r, const Node& node);
+ValueId unflatten_softmax(Rewriter& r, const Node& node);
 ValueId drop_unchanged_resize_axes(Rewriter& r, const Node& node);
 ValueId put_constant_second(Rewriter& r, const Node& node);
 ValueId global_pool_to_mean(Rewriter& r, const Node& node);
@@ -43,6 +44,9 @@ ValueId reshape_before_dense_layer(Rewriter& r, const Node& node);
 
 // fold_padding.cc
 ValueId fold_padding(Rewriter& r, const Node& node);
+
+// regroup_conv.cc
+ValueId regroup_convolutions(Rewriter& r, const Node& node);
 
 // untranspose_conv.cc
 ValueId untranspose_convolution(Rewriter& r, const Node& node);

@@ -119,6 +119,22 @@ ValueId simplify_reshape(Rewriter& r, const Node& node) {
   return r.add(*reshape, {inner->input(0), node.input(1)});
 }
 
+// reshape(softmax(reshape(x))) -> softmax(x), along one last axis, if the result has x's shape
+ValueId unflatten_softmax(Rewriter& r, const Node& node) {
+  const Node* const inner = node.op.is<ir::Reshape>() ? r.private_producer(node.input(0)) : nullptr;
+  const Node* const flatten = op_of<ir::Softmax>(inner) != nullptr ? r.producer(inner->input(0)) : nullptr;
+  if (op_of<ir::Reshape>(flatten) == nullptr || !cannot_fail(r, *flatten)) return kNoValue;
+  const Value& x = r[flatten->input(0)];
+  const Value& rows = r[flatten->output()];
+  ir::Softmax softmax = *inner->op.as<ir::Softmax>();
+  if (softmax.axis != rows.rank() - 1 || x.rank() == 0 || !x.dims().back().is(rows.dims().back()) ||
+      !same_dims(x.dims(), r[node.output()].dims())) {
+    return kNoValue;
+  }
+  softmax.axis = x.rank() - 1;
+  return r.add_instead_of(*inner, softmax, {flatten->input(0)});
+}
+
 ValueId drop_unchanged_resize_axes(Rewriter& r, const Node& node) {
   const auto* resize = node.op.as<ir::Resize>();
   if (resize == nullptr) return kNoValue;

@@ -74,6 +74,15 @@ TEST_F(Transformer, LeavesWhatOnlyResemblesADenseLayer) {
   EXPECT_THAT(optimized(reshape(b, y, {4, 6})), ElementsAre("matmul", "reshape"));
 }
 
+TEST_F(Transformer, UnflattensASoftmaxOnlyIfItsRowsAreTheSame) {
+  const auto through = [&](const Shape& rows, int axis) {
+    return optimized(reshape(b, b.add(Softmax{.axis = axis}, {reshape(b, input({2, 3, 4}), rows)}), {2, 3, 4}));
+  };
+  EXPECT_THAT(through({6, 4}, 1), ElementsAre("softmax axis=2"));
+  EXPECT_THAT(through({6, 4}, 0), Contains("reshape"));
+  EXPECT_THAT(through({2, 12}, 1), Contains("reshape"));
+}
+
 TEST_F(Transformer, LeavesOtherAxesAndParameters) {
   ValueId d = centred(input({4, 4}), {0});
   EXPECT_THAT(optimized(over_deviation(d, variance(d, {0}))), Not(Contains(HasSubstr("norm"))));
