@@ -88,5 +88,31 @@ TEST_F(TransposedConvolution, BecomesPlainIfItEnlargesNothing) {
   }
 }
 
+class Groups : public PassTest {
+ protected:
+  // A convolution of 4 of the 8 channels from each start. The first has the slope 0.5.
+  Lines joined(std::initializer_list<int64_t> starts, double slope = 0.5, int64_t filters = 20) {
+    const ValueId x = input({batch, 2, 3, 8});
+    ValueIds parts;
+    for (const int64_t start : starts) {
+      const int64_t count = parts.empty() ? 20 : filters;
+      const ValueId y = b.add(Conv{}, {slice(b, x, 3, start, start + 4), weights({count, 1, 2, 4}), weights({count})});
+      parts.push_back(unary(b, UnaryKind::kLeakyRelu, y, parts.empty() ? 0.5 : slope));
+    }
+    return optimized(concat(b, parts, 3));
+  }
+};
+
+TEST_F(Groups, BecomeOneConvolution) {
+  EXPECT_THAT(joined({0, 4}), ElementsAre(::testing::HasSubstr("groups=2"), "leaky_relu(0.5)"));
+}
+
+TEST_F(Groups, StayApartUnlessTheyAreAlikeAndInOrder) {
+  for (const Lines& lines :
+       {joined({4, 0}), joined({0, 2}), joined({0, 4, 4}), joined({0, 4}, 0.25), joined({0, 4}, 0.5, 21)}) {
+    EXPECT_EQ(lines.back(), "concat axis=3");
+  }
+}
+
 }  // namespace
 }  // namespace tercel::test
