@@ -1,17 +1,19 @@
 """Times Tercel against other CPU inference engines, checks their answers, and prints Markdown tables.
 
-The exit status is 1 if Tercel fails on any model, isn't exact on an integer TFLite model, or strays from the home
-runtime before a softmax.
+The exit status is 1 if Tercel fails on any model, isn't exact on an integer TFLite model, strays from the home
+runtime before a softmax, or strays from MNN on a converted model.
 """
 
 import argparse
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from bench.chart import draw
 from bench.checking import LOGIT_TOLERANCE
 from bench.contest import Contest, hold_contests
+from bench.converted import Conversion, is_converted, measure_conversions
 from bench.engines import ENGINES, HOME, TERCEL, version
 from bench.report import render, splice
 from bench.scaling import Scaling, measure_scaling
@@ -31,6 +33,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("--seconds", type=float, default=0.6, help="of timing for each model, engine and thread count; default: 0.6")
     add("--no-startup", action="store_true", help="leave out the load time and peak memory")
     add("--no-scaling", action="store_true", help="leave out the larger batches and images")
+    add("--converted", action="store_true", help="also run the float models after MNN's converter, in three forms")
     add("--models", type=Path, default=Path("../shared/models"), metavar="DIR", help="a folder of recorded cases")
     add(
         "--cache",
@@ -60,8 +63,11 @@ def _installed(wanted: list[str] | None, versions: dict[str, str | None]) -> lis
     return [name for name in wanted or ENGINES if versions[name]]
 
 
-def tercel_faults(contests: list[Contest], scalings: list[Scaling]) -> list[str]:
+def tercel_faults(
+    contests: list[Contest], scalings: list[Scaling], conversions: Sequence[Conversion] = ()
+) -> list[str]:
     faults = [f"{scaling.model}, {scaling.change}: {scaling.failure}" for scaling in scalings if scaling.failure]
+    faults += [f"{c.model}, converted {c.form}: {c.failure}" for c in conversions if c.failure]
     for contest in contests:
         place, result = f"{contest.entry.name}, --threads {contest.threads}", contest.results.get(TERCEL)
         if result and result.failure:
@@ -83,6 +89,7 @@ def _run(arguments: argparse.Namespace) -> int:
 
     contests: list[Contest] = []
     scalings: list[Scaling] = []
+    conversions: list[Conversion] = []
     notes = []
     cache, thread_counts = arguments.cache.resolve(), sorted(set(arguments.threads))
     for number, entry in enumerate(entries, 1):
@@ -96,17 +103,19 @@ def _run(arguments: argparse.Namespace) -> int:
         contests += hold_contests(case, names, thread_counts, arguments.seconds, cache)
         if TERCEL in names and not arguments.no_scaling:
             scalings += measure_scaling(case, arguments.seconds)
+        if TERCEL in names and arguments.converted and is_converted(entry):
+            conversions += measure_conversions(case, arguments.seconds, cache)
     if not contests:
         raise RuntimeError("no model is left to run")
 
     if arguments.write:
         notes.append(f"![Tercel's speed over the fastest correct peer's, for each model]({CHART.name})")
-    report = render(contests, versions, scalings, startup=not arguments.no_startup, notes=notes)
+    report = render(contests, versions, scalings, conversions, startup=not arguments.no_startup, notes=notes)
     print(report, end="")
     if arguments.write:
         CHART.write_text(draw(contests), encoding="utf-8")
         PAGE.write_text(splice(PAGE.read_text(encoding="utf-8"), report), encoding="utf-8")
-    faults = tercel_faults(contests, scalings)
+    faults = tercel_faults(contests, scalings, conversions)
     for fault in faults:
         _say(f"error: Tercel on {fault}")
     return 1 if faults else 0

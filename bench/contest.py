@@ -38,19 +38,20 @@ class Contest:
     logit_error: float | None = None  # Tercel against the home runtime, before the softmax.
 
 
-def _converted(name: str, job: Job, cache: Path) -> Job:
+def converted_job(name: str, job: Job, cache: Path, options: tuple[str, ...] = ()) -> Job:
     """The job in the engine's own format. The cache follows the engine's version and the model's date."""
     engine = ENGINES[name]
-    if engine.convert is None:
+    if engine.convert is None or HOME[job.model.suffix] == name:
         return job
-    folder = cache / f"{name}-{version(name)}" / f"{job.model.parent.name}-{job.model.stat().st_mtime_ns}"
+    source = f"{job.model.parent.name}-{job.model.stem}-{job.model.stat().st_mtime_ns}"
+    folder = cache / f"{name}-{version(name)}" / "".join([source, *options])
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
             draft = Path(scratch, "draft", engine.converted_name)
             draft.parent.mkdir()
             try:
-                isolated(engine.convert, job, draft)
+                isolated(engine.convert, job, draft, *options)
             except WorkerError as error:
                 raise WorkerError(f"converter: {error}") from None
             if not draft.exists():
@@ -90,7 +91,7 @@ def _hold(case: Case, job: Job, names: list[str], seconds: float, cache: Path) -
             if case.model.suffix not in ENGINES[name].formats:
                 continue
             try:
-                worker = stack.enter_context(Worker(start_then_time, name, _converted(name, job, cache)))
+                worker = stack.enter_context(Worker(start_then_time, name, converted_job(name, job, cache)))
                 start: Start = worker.next()
             except WorkerError as error:
                 if reference is None:
@@ -98,7 +99,7 @@ def _hold(case: Case, job: Job, names: list[str], seconds: float, cache: Path) -
                 contest.results[name] = Result(str(error))
                 continue
             reference = reference or start.outputs
-            verdict = judge(start.outputs, reference, case.entry.task, quantized=case.entry.group is Group.INTEGER)
+            verdict = judge(start.outputs, reference, case.entry.task, quantized=case.entry.is_quantized)
             fault = verdict.fault
             if name == TERCEL and case.expected and not fault and not is_exact(start.outputs, case.expected):
                 fault = f"not exact ({verdict.distance})"

@@ -57,6 +57,9 @@ def tensor_names(model: Path) -> tuple[tuple[str, ...], tuple[str, ...]]:
         reader = _import_litert().Interpreter(str(model))
         inputs, outputs = reader.get_input_details(), reader.get_output_details()
         return tuple(tensor["name"] for tensor in inputs), tuple(tensor["name"] for tensor in outputs)
+    if model.suffix == ".mnn":
+        info = importlib.import_module("MNN").nn.load_module_from_file(str(model), [], []).get_info()
+        return tuple(info["inputNames"]), tuple(info["outputNames"])
     runtime = import_onnxruntime()
     options = runtime.SessionOptions()
     options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -66,7 +69,16 @@ def tensor_names(model: Path) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 def _load_tercel(tercel: Any, job: Job) -> Run:
     session = tercel.Session(tercel.load(str(job.model)), threads=job.threads)
-    return lambda: list(session.run(job.inputs).values())
+    if job.model.suffix != ".mnn":
+        return lambda: list(session.run(job.inputs).values())
+    # The converter loses the order of inputs and outputs.
+    feeds = dict(zip(job.input_names, map(_narrowed, job.inputs), strict=True))
+
+    def run() -> list[Array]:
+        outputs = session.run(feeds)
+        return [outputs[name] for name in job.output_names]
+
+    return run
 
 
 def _load_litert(litert: Any, job: Job) -> Run:
@@ -117,10 +129,10 @@ def _narrowed(values: Array) -> Array:
     return values.astype(np.int32) if values.dtype == np.int64 else values
 
 
-def _convert_mnn(job: Job, converted: Path) -> None:
+def _convert_mnn(job: Job, converted: Path, *options: str) -> None:
     # The `mnnconvert` command wraps this extension in code that installs a logging client and reports each call.
     source = ["-f", job.model.suffix[1:].upper(), "--modelFile", str(job.model)]
-    importlib.import_module("_tools").mnnconvert(["mnnconvert", *source, "--MNNModel", str(converted)])
+    importlib.import_module("_tools").mnnconvert(["mnnconvert", *source, "--MNNModel", str(converted), *options])
 
 
 def _load_mnn(mnn: Any, job: Job) -> Run:
@@ -130,13 +142,15 @@ def _load_mnn(mnn: Any, job: Job) -> Run:
     module = mnn.nn.load_module_from_file(str(job.model), *names, runtime_manager=runtime, shape_mutable=job.sequence)
     expr = mnn.expr
     declared = module.get_info()["inputs"]
-    feeds = [
-        (_narrowed(values), list(values.shape), x.data_format, x.dtype)
-        for values, x in zip(job.inputs, declared, strict=True)
-    ]
+    feeds = [(_narrowed(values), x.data_format, x.dtype) for values, x in zip(job.inputs, declared, strict=True)]
+
+    def feed(values: Array, layout: Any, dtype: Any) -> Any:
+        if layout == expr.NC4HW4:
+            return expr.convert(expr.const(values, list(values.shape), expr.NCHW, dtype), layout)
+        return expr.const(values, list(values.shape), layout, dtype)
 
     def run() -> list[Array]:
-        outputs = module.forward([expr.const(*feed) for feed in feeds])
+        outputs = module.forward([feed(*arguments) for arguments in feeds])
         outputs = [expr.convert(y, expr.NCHW) if y.data_format == expr.NC4HW4 else y for y in outputs]
         return [y.read().copy() for y in outputs]
 
@@ -188,23 +202,24 @@ class Engine:
     formats: tuple[str, ...]
     import_module: Callable[[], Any]
     load: Callable[[Any, Job], Run]
-    convert: Callable[[Job, Path], None] | None = None
+    convert: Callable[..., None] | None = None  # Takes a job, the file to write, and any options.
     converted_name: str = ""
 
 
 _BOTH = (".onnx", ".tflite")
-TERCEL = "tercel"
+_ALL = (*_BOTH, ".mnn")
+TERCEL, MNN = "tercel", "mnn"
 ENGINES = {
-    TERCEL: Engine("Tercel", "tercel", _BOTH, lambda: importlib.import_module("tercel"), _load_tercel),
+    TERCEL: Engine("Tercel", "tercel", _ALL, lambda: importlib.import_module("tercel"), _load_tercel),
     "litert": Engine("LiteRT", "ai-edge-litert", (".tflite",), _import_litert, _load_litert),
     "onnxruntime": Engine("ONNX Runtime", "onnxruntime", (".onnx",), import_onnxruntime, _load_onnxruntime),
     "openvino": Engine("OpenVINO", "openvino", _BOTH, _import_openvino, _load_openvino),
-    "mnn": Engine("MNN", "MNN", _BOTH, lambda: importlib.import_module("MNN"), _load_mnn, _convert_mnn, "model.mnn"),
+    MNN: Engine("MNN", "MNN", _ALL, lambda: importlib.import_module("MNN"), _load_mnn, _convert_mnn, "model.mnn"),
     "ncnn": Engine(
         "ncnn", "ncnn", (".onnx",), lambda: importlib.import_module("ncnn"), _load_ncnn, _convert_ncnn, "model.param"
     ),
 }
-HOME = {".onnx": "onnxruntime", ".tflite": "litert"}
+HOME = {".onnx": "onnxruntime", ".tflite": "litert", ".mnn": MNN}
 
 
 def version(name: str) -> str | None:

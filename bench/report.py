@@ -9,8 +9,10 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from bench.contest import PERCENTILE, Contest, Result
+from bench.converted import Conversion
 from bench.engines import ENGINES, TERCEL
 from bench.scaling import Scaling
+from bench.suite import Group
 
 BEGIN, END = "<!-- bench:begin -->", "<!-- bench:end -->"
 FOLDER = re.compile(r"(?<![\w./])/(?:[^\s/]+/)+")  # Where a model was kept means nothing to the page's reader.
@@ -57,6 +59,10 @@ def _times(ratio: float | None) -> str:
 
 def _number(value: float) -> str:
     return f"{value:.0f}" if value >= 99.95 else f"{value:#.3g}"
+
+
+def _short(cause: str) -> str:
+    return textwrap.shorten(FOLDER.sub("", cause), 160, placeholder=" …")
 
 
 def _cell(result: Result | None, figure: Figure) -> str:
@@ -117,6 +123,28 @@ def _scaling_table(scalings: Sequence[Scaling]) -> str:
     return _table(["Model", "Input", "Size", "Time", "Time per unit of size"], rows)
 
 
+def _conversion_parts(conversions: Sequence[Conversion]) -> list[str]:
+    forms = list(dict.fromkeys(c.form for c in conversions))
+    rows: dict[str, list[str]] = {}
+    for c in conversions:
+        distance = "fails" if c.failure else "no answer" if c.error is None else f"{c.error:.1e}"
+        rows.setdefault(c.model, [c.model]).extend([_times(c.time), distance])
+    times = [[c.time for c in conversions if c.form == form and c.time] for form in forms]
+    means = [cell for column in times for cell in (_times(geometric_mean(column) if column else None), "")]
+    header = ["Model", *(title for form in forms for title in (form, "From MNN"))]
+    legend = (
+        "Tercel's time on the converted file over its time on the original, and its largest difference from MNN on "
+        "that file as a share of the largest output. The generated classifiers are converted without their softmax."
+    )
+    troubles = [
+        f"- {'Tercel' if c.failure else 'MNN'}, {c.model}, {c.form}: {_short(cause)}"
+        for c in conversions
+        if (cause := c.failure or c.obstacle)
+    ]
+    table = _table(header, [*rows.values(), ["Geometric mean", *means]])
+    return [textwrap.fill(legend, 120), table, *(["\n".join(troubles)] if troubles else [])]
+
+
 def _agreement_table(contests: list[Contest], everything: list[Contest], names: list[str]) -> str:
     rows = []
     for contest in contests:
@@ -132,8 +160,7 @@ def _failures(contests: list[Contest]) -> list[str]:
     for contest in contests:
         for name, result in contest.results.items():
             if result.failure:
-                cause = textwrap.shorten(FOLDER.sub("", result.failure), 160, placeholder=" …")
-                models.setdefault((ENGINES[name].title, cause), {})[contest.entry.name] = None
+                models.setdefault((ENGINES[name].title, _short(result.failure)), {})[contest.entry.name] = None
     return sorted(f"- {engine}, {', '.join(names)}: {cause}" for (engine, cause), names in models.items())
 
 
@@ -151,6 +178,7 @@ def render(
     contests: list[Contest],
     versions: dict[str, str | None],
     scalings: Sequence[Scaling] = (),
+    conversions: Sequence[Conversion] = (),
     *,
     startup: bool = True,
     notes: Sequence[str] = (),
@@ -167,6 +195,11 @@ def render(
         "A figure in brackets belongs to a wrong result, and is outside the means."
     )
     summary = [_summary_row(f"Speed, {threads_title(count)}", held, _run_time) for count, held in by_threads.items()]
+    if native := [contest for contest in contests if contest.entry.group is Group.MNN]:
+        summary += [
+            _summary_row(f"MNN files, {threads_title(count)}", [c for c in native if c.threads == count], _run_time)
+            for count in counts
+        ]
     if startup:
         summary += [
             _summary_row("Time to first result", first, _load_time),
@@ -180,6 +213,8 @@ def render(
         parts += [f"### Time to first result and peak memory, {threads_title(counts[0])}", _start_table(first)]
     if scalings:
         parts += ["### Larger inputs, Tercel on 1 thread", _scaling_table(scalings)]
+    if conversions:
+        parts += ["### After MNN's converter, Tercel on 1 thread", *_conversion_parts(conversions)]
     legend = (
         "The reference is TensorFlow Lite's reference kernels for integer TFLite models, and otherwise the home "
         "runtime. A plain number is the largest error as a share of the largest output; ± counts integer steps."

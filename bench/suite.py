@@ -21,6 +21,7 @@ class Group(Enum):
     FLOAT_TFLITE = "Float, TFLite"
     INTEGER = "Integer"
     SEQUENCES = "Sequences"
+    MNN = "MNN"
 
 
 class DownloadError(Exception):
@@ -39,6 +40,10 @@ class Entry:
     generated: bool = False
     tile: int = 1  # Above 1, the input is the first recorded image repeated this many times along each side.
     hub: str = ""  # The Hugging Face repository of a BERT-like encoder.
+
+    @property
+    def is_quantized(self) -> bool:
+        return self.name.endswith("int8")
 
 
 SUITE = (
@@ -62,6 +67,10 @@ SUITE = (
     Entry("onnx/yunet-qdq-int8", Group.INTEGER, tile=2),
     Entry("onnx/all-minilm-l6-v2", Group.SEQUENCES, hub="Xenova/all-MiniLM-L6-v2"),
     *(Entry(f"onnx/{name}", Group.SEQUENCES) for name in ("silero-vad", "ppocr-rec-lstm", "gtcrn-stream")),
+    *(
+        Entry(f"mnn/{name}", Group.MNN)
+        for name in ("ultraface-slim-320", "hyperlpr-detector-fp16", "ultraface-rfb-320-int8")
+    ),
 )
 
 

@@ -5,6 +5,7 @@ import pytest
 from bench.__main__ import tercel_faults
 from bench.chart import COLOURS, draw
 from bench.contest import Contest, Result
+from bench.converted import Conversion, is_converted
 from bench.engines import ENGINES
 from bench.report import BEGIN, END, ratios, render, splice
 from bench.scaling import Scaling
@@ -65,6 +66,31 @@ def test_scaling_is_also_given_per_unit_of_size():
     )
     assert row(report, "image") == ["larger", "12.00x", "9.00x", "0.75x"]
     assert row(report, "text") == ["batch", "10.00x", "fails", ""]
+
+
+def test_a_converted_file_counts_against_tercel_only_if_mnn_ran_it():
+    conversions = [
+        Conversion("face", "plain", 2, 1e-6),
+        Conversion("face", "--fp16", obstacle="crashed"),
+        Conversion("pose", "plain", 0.5, 2e-5),
+        Conversion("pose", "--fp16", failure="no Svd"),
+    ]
+    report = render([contest("gtcrn")], {}, [], conversions)
+    assert row(report, "face") == ["2.00x", "1.0e-06", "", "no answer"]
+    assert row(report, "pose") == ["0.50x", "2.0e-05", "", "fails"]
+    assert row(report, "Geometric mean |") == ["1.00x", "", "", ""]
+    assert "- MNN, face, --fp16: crashed" in report
+    assert tercel_faults([], [], conversions) == ["pose, converted --fp16: no Svd"]
+
+
+def test_the_float_models_and_the_encoder_are_converted():
+    assert [entry for entry in select([]) if is_converted(entry)] == select(["float", "minilm"])
+
+
+def test_mnn_files_also_have_a_mean_of_their_own():
+    native = Contest(select(["hyperlpr"])[0], 1, "mnn", {"tercel": Result(ms=1), "mnn": Result(ms=3)})
+    report = render([contest("kws", tercel=Result(ms=1), onnxruntime=Result(ms=9)), native], dict.fromkeys(ENGINES))
+    assert row(report, "MNN files, 1 thread")[0] == "3.00x (1 of 1)"
 
 
 def test_every_failure_of_tercel_is_a_fault_and_none_of_a_peer():
