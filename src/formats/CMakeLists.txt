@@ -1,5 +1,6 @@
 tercel_layer(formats USES ir PRECOMPILE base/check.h formats/formats.h ir/compose.h SOURCES
   common/branches.cc
+  common/fixed_arithmetic.cc
   external_files.cc formats.cc operator_names.cc recurrence.cc refusals.cc)
 target_sources(tercel_formats PRIVATE common/positions.cc common/taps.cc common/term.cc common/windows.cc)
 target_sources(tercel_formats PRIVATE common/spectrum.cc)

@@ -61,17 +61,12 @@ void expect_symmetric(const Quantization& weights) {
 }
 
 IntegerRange activation_range(schema::Activation activation, DType dtype, Affine result) {
-  const IntegerRange all = range_of(dtype);
-  const auto quantized = [&](float x) {
-    const int64_t integer = result.zero + round_to_integer(x / result.scale, Ties::kAway);
-    return static_cast<int32_t>(std::clamp<int64_t>(integer, all.low, all.high));
-  };
   switch (activation) {
     using enum schema::Activation;
-    case NONE: return all;
-    case RELU: return {quantized(0), all.high};
-    case RELU_N1_TO_1: return {quantized(-1), quantized(1)};
-    case RELU6: return {quantized(0), quantized(6)};
+    case NONE: return range_of(dtype);
+    case RELU: return {integers_between(0, 0, dtype, result).low, range_of(dtype).high};
+    case RELU_N1_TO_1: return integers_between(-1, 1, dtype, result);
+    case RELU6: return integers_between(0, 6, dtype, result);
     default: unsupported("the fused activation ", activation);
   }
 }

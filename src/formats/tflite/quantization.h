@@ -1,13 +1,10 @@
 // What the integers of a TFLite tensor stand for.
 #pragma once
 
-#include "base/rescale.h"
+#include "formats/common/fixed_arithmetic.h"
 #include "formats/tflite/schema.h"
-#include "ir/ops/quantized.h"
 
 namespace tercel::formats::tflite {
-
-using Affine = ir::QuantizedBinary::Affine;
 
 // Whether the tensor's scales change what operators make of it. Converters also leave scales on floats, sizes and
 // indices, where they mean nothing, and on biases, whose scale follows from those of the factors.

@@ -17,7 +17,6 @@ using enum BinaryKind;
 using enum DType;
 using enum Lstm::Gate;
 using Gate = Lstm::Gate;
-using quantized::rescale;
 
 constexpr int kGateIntegerBits = 3;
 constexpr float kGateScale = 0x1p-12F;

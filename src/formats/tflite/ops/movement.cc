@@ -50,16 +50,7 @@ ValueId part_in_output_scale(Context& c, size_t index) {
   const ValueId part = c.input(index);
   if (c.b[part].dtype() != DType::kUInt8) expect_output_scale(c, index);
   if (has_output_scale(c, index)) return part;
-  const Affine from = c.input_affine(index);
-  const Affine to = c.output_affine();
-  const float scale = from.scale * (1 / to.scale);
-  const float bias = static_cast<float>(-from.zero) * scale;
-  std::vector<uint8_t> entries(256);
-  for (int x = 0; x < 256; ++x) {
-    const int64_t y = round_to_integer(static_cast<float>(x) * scale + bias, Ties::kAway) + to.zero;
-    entries[x] = static_cast<uint8_t>(std::clamp<int64_t>(y, 0, 255));
-  }
-  return c.b.add(Table{Tensor::of({256}, entries)}, {part});
+  return c.b.add(rescaling_table(c.input_affine(index), c.output_affine()), {part});
 }
 
 ValueId lower_quantized_concatenation(Context& c) {

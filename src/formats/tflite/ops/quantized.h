@@ -50,14 +50,6 @@ inline DType input_dtype(Context& c, size_t bits = 16) {
   return dtype;
 }
 
-inline Rescale rescale(int32_t input_zero, double multiplier, int32_t output_zero, IntegerRange bounds) {
-  return {.multipliers = {multiplier},
-          .input_zero = input_zero,
-          .output_zero = output_zero,
-          .low = bounds.low,
-          .high = bounds.high};
-}
-
 // The exponent of a scale that is a power of two, or within 0.07% of one.
 std::optional<int> exponent_of(float scale);
 

@@ -42,15 +42,6 @@ Rescale shifted_right(int shift) {
   return shift == 0 ? Rescale{} : Rescale{.multipliers = {std::ldexp(0.5, -shift)}, .left_shift = 1};
 }
 
-// Takes both operands to the finer scale `unit` / 2^left_shift, where `unit` is twice the coarser of theirs.
-FixedBinary on_common_scale(Context& c, BinaryKind kind, DType to, int left_shift, double& unit) {
-  unit = 2 * std::max(c.input_affine(0).scale, c.input_affine(1).scale);
-  const auto operand = [&](Affine x) {
-    return Rescale{.multipliers = {unit == 0 ? 0 : x.scale / unit}, .input_zero = x.zero, .left_shift = left_shift};
-  };
-  return {kind, to, operand(c.input_affine(0)), operand(c.input_affine(1))};
-}
-
 // The older arithmetic for int16, where one operand has the result's scale and the other is only shifted.
 std::optional<FixedBinary> by_shifts(Context& c, BinaryKind kind, IntegerRange bounds) {
   const std::array affines = {c.input_affine(0), c.input_affine(1), c.output_affine()};
@@ -75,12 +66,7 @@ ValueId add_or_sub(Context& c, BinaryKind kind) {
   if (dtype == DType::kInt16 && options.pot_scale_int16() && &options != &empty_table<Options>()) {
     if (const auto op = by_shifts(c, kind, bounds)) return c.b.add(*op, c.inputs());
   }
-  const int left_shift = dtype == DType::kInt16 ? 15 : 20;
-  const Affine y = c.output_affine();
-  double unit = 0;
-  FixedBinary op = on_common_scale(c, kind, dtype, left_shift, unit);
-  op.result = rescale(0, unit / std::ldexp(y.scale, left_shift), y.zero, bounds);
-  return c.b.add(op, c.inputs());
+  return c.b.add(fixed_sum(kind, dtype, c.input_affine(0), c.input_affine(1), c.output_affine(), bounds), c.inputs());
 }
 
 ValueId multiply(Context& c, DType dtype, IntegerRange bounds) {
@@ -220,7 +206,9 @@ ValueId squared_difference(Context& c) {
   const DType dtype = common_dtype(c, 8);
   const Affine y = c.output_affine();
   double unit = 0;
-  const ValueId difference = c.b.add(on_common_scale(c, kSub, DType::kInt32, kLeftShift, unit), c.inputs());
+  const FixedBinary subtract =
+      on_common_scale(kSub, DType::kInt32, c.input_affine(0), c.input_affine(1), kLeftShift, unit);
+  const ValueId difference = c.b.add(subtract, c.inputs());
   const Rescale result = rescale(0, unit * unit / std::ldexp(y.scale, 2 * kLeftShift), y.zero, range_of(dtype));
   return c.b.add(FixedBinary{kMul, dtype, {}, {}, result}, {difference, difference});
 }

@@ -16,15 +16,8 @@ namespace {
 template <class Function>
 ValueId table(Context& c, const Function& function) {
   const DType dtype = input_dtype(c);
-  const IntegerRange range = range_of(dtype);
   const int32_t zero = c.input_affine(0).zero;
-  std::vector<int64_t> results;
-  for (int32_t x = range.low; x <= range.high; ++x) {
-    results.push_back(std::clamp<int64_t>(function(x - zero), range.low, range.high));
-  }
-  Tensor entries(dtype, {std::ssize(results)});
-  convert(DType::kInt64, results.data(), dtype, entries.mutable_data(), results.size());
-  return c.b.add(Table{entries}, {c.input(0)});
+  return c.b.add(integer_table(dtype, [&](int32_t x) { return function(x - zero); }), {c.input(0)});
 }
 
 // 8-bit results are the real function's, rounded. 16-bit ones are interpolated.
@@ -37,9 +30,7 @@ ValueId real_table(Context& c, const Function& function) {
     const std::vector<int16_t> knots = knots_of(function, x.scale, x.zero, y.scale);
     return table(c, [&](int32_t steps) { return interpolate_knots(knots, static_cast<int16_t>(steps + x.zero)); });
   }
-  return table(c, [&, steps_per_unit = 1 / y.scale](int32_t steps) {
-    return round_to_integer(function(x.scale * static_cast<float>(steps)) * steps_per_unit, Ties::kAway) + y.zero;
-  });
+  return c.b.add(rounded_table(input_dtype(c), x, y, function), {c.input(0)});
 }
 
 FixedPoint checked_factor(double multiplier) {

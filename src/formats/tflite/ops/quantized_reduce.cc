@@ -22,18 +22,6 @@ void expect_result(Context& c, int exponent, int32_t zero) {
   }
 }
 
-// For each distance of an 8-bit element from the greatest. Those that might leave the range of Q5 count for nothing.
-FixedLogSoftmax exponentials_of(float scale, float beta) {
-  const FixedPoint factor = FixedPoint::of(std::min(double{beta} * scale * 0x1p26, 0x1p31 - 1));
-  const double reach = std::ldexp(31, 26 - factor.exponent);
-  FixedLogSoftmax tables{std::vector<int32_t>(256), std::vector(256, std::numeric_limits<int32_t>::min())};
-  for (int32_t distance = 0; distance < 256 && distance <= reach; ++distance) {
-    tables.logits[distance] = multiply_rounding_twice(-distance, factor);
-    tables.exponentials[distance] = fixed_exp(tables.logits[distance]);
-  }
-  return tables;
-}
-
 // The exponentials are interpolated over [-10, 0].
 ShortSoftmax short_softmax(float scale, float beta) {
   constexpr double kSteps = 65535;

@@ -116,9 +116,9 @@ class Svdf {
 
     const ValueId sums = b_.add(MatMul{true, IntegerFactors{.x_zero = x.zero}},
                                 {x_, typed_input(c_, kFeatureWeights, kInt8, {filters_, b_[x_].dims()[1]})});
-    const ValueId features = b_.add(Requantize{kInt16, quantized::rescale(0, to_state, 0, range_of(kInt16))}, {sums});
+    const ValueId features = b_.add(Requantize{kInt16, rescale(0, to_state, 0, range_of(kInt16))}, {sums});
     const ValueId weights = cast(b_, typed_input(c_, kTimeWeights, kInt16, {filters_, memory_}), kInt32);
-    return b_.add(Requantize{kInt8, quantized::rescale(0, to_result, y.zero, range_of(kInt8))},
+    return b_.add(Requantize{kInt8, rescale(0, to_result, y.zero, range_of(kInt8))},
                   {weigh(cast(b_, remember(features), kInt32), weights)});
   }
 
