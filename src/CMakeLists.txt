@@ -4,6 +4,7 @@ tercel_layer(ir USES base PRECOMPILE base/check.h ir/graph.h SOURCES
   ops/detection.cc
   ops/determinant.cc ops/random.cc
   ops/recurrent.cc
+  ops/ranged.cc
   ops/region_pool.cc
   ops/fixed_layer_norm.cc ops/recurrent.cc
   ops/bitcast.cc ops/cumulative.cc ops/fft.cc ops/nonzero.cc ops/scatter.cc ops/suppression.cc ops/top_k.cc ops/unique.cc
