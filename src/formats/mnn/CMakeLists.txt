@@ -26,6 +26,10 @@ target_sources(tercel_formats PRIVATE
   ops/movement.cc
   ops/indexing.cc
   ops/detection.cc
+  int8_tensors.cc
+  ops/int8.cc
+  ops/quantized.cc
+  ops/ranged.cc
   ops/sources.cc
   ops/strings.cc
 )

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "formats/common/branches.h"
+#include "formats/mnn/int8_tensors.h"
 #include "formats/mnn/lowering.h"
 #include "formats/mnn/ops/control.h"
 #include "formats/mnn/ops/strings.h"
@@ -124,7 +125,7 @@ class GraphReader {
       for (const int32_t tensor : *op.outputs()) inputs.push_back(is_defined(tensor) ? operand(tensor) : Operand());
     }
     Context context(reading_, b_, body_, op, std::move(inputs));
-    const Operands results = lower(lowering, context);
+    const Operands results = int8_tensors_.lower(lowering, context);
     if (in_place) {
       for (size_t i = op.outputs()->size(); const int32_t tensor : items(op.inputs())) define(tensor, results[i++]);
     }
@@ -169,6 +170,7 @@ class GraphReader {
   ir::Builder& b_;
   const Body& body_;
   std::map<int32_t, Operand> tensors_;  // One without a value depends on an operator that was refused.
+  Int8Tensors int8_tensors_{body_};
   // If this reads the rest of a graph inside a branch: the reader of what came before, and that branch.
   const GraphReader* outer_ = nullptr;
   ir::Nested* nested_ = nullptr;
