@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import tercel
-from support.mnn_models import Net
+from support.mnn_models import Net, with_unknown_value
 
 RNG = np.random.default_rng(0)
 REALS = RNG.uniform(-3, 3, (2, 5, 3, 4)).astype(np.float32)
@@ -205,12 +205,9 @@ def test_refuses(kind, fields, complaint):
     ],
 )
 def test_refuses_an_unknown_kind(kind, table, field, known):
-    """MNN's converter takes only names, so it goes where the files of two known kinds differ."""
-
     def build(name):
         net = Net()
-        return np.frombuffer(net.build(net.op(kind, [net.input(INTEGERS)] * 2, table, **{field: name})), np.uint8)
+        return net.build(net.op(kind, [net.input(INTEGERS)] * 2, table, **{field: name}))
 
-    one, two = map(build, known)
     with pytest.raises(tercel.Error, match=f"{kind} with kind 99"):
-        tercel.load(np.where(one == two, one, 99).tobytes())
+        tercel.load(with_unknown_value(*map(build, known)))

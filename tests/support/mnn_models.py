@@ -77,6 +77,11 @@ def run_in_mnn(model: bytes | Path, inputs, output_names):
     return apart(run)
 
 
+def with_unknown_value(one: bytes, two: bytes) -> bytes:
+    """MNN's converter takes only the names of an enumeration, so 99 goes where the files of two known ones differ."""
+    return bytes(first if first == second else 99 for first, second in zip(one, two, strict=True))
+
+
 def blob(values, layout="NCHW"):
     values = np.asarray(values)
     name = values.dtype.name
