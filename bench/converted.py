@@ -12,7 +12,7 @@ from bench.timing import start_then_time
 from bench.worker import Worker, WorkerError, isolated
 
 FORMS = {"plain": (), "--fp16": ("--fp16",), "--weightQuantBits 8": ("--weightQuantBits", "8")}
-TOLERANCE = 1e-3  # Of the largest output. MNN's exponential and its Winograd convolutions are that rough.
+TOLERANCE = 3e-4  # Of the largest output. MNN's GELU and Winograd convolutions are rougher than Tercel's.
 ORIGINAL = "original"
 
 
@@ -54,7 +54,8 @@ def _start(stack: ExitStack, name: str, form: str, job: Job, cache: Path) -> tup
 
 def measure_conversions(case: Case, seconds: float, cache: Path) -> list[Conversion]:
     model = case.logits or case.model
-    job = Job(model, case.inputs, 1, *isolated(tensor_names, model), case.entry.group is Group.SEQUENCES)
+    inputs, outputs = isolated(tensor_names, model)
+    job = Job(model, case.inputs, 1, inputs, outputs, case.entry.group is Group.SEQUENCES)
     with ExitStack() as stack:
         started = {form: _start(stack, case.entry.name, form, job, cache) for form in FORMS}
         workers = {form: worker for form, (_, worker) in started.items() if worker}
