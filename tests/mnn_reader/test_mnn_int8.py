@@ -189,7 +189,6 @@ def test_a_convolution_without_scales_stays_float():
     [
         ("BinaryOp", "BinaryOp", {"opType": "ADD"}, 0.031),
         ("BinaryOp", "BinaryOp", {"opType": "MUL"}, 0.031),
-        ("Concat", "Axis", {"axis": 1}, 0.031),
         ("ReLU", "Relu", {}, None),
         ("UnaryOp", "UnaryOp", {"opType": "SIN", "tableInt8": integers(255, low=-127, high=127)}, 0.031),
         ("Softmax", "Axis", {"axis": 1}, 0.004),
@@ -197,10 +196,17 @@ def test_a_convolution_without_scales_stays_float():
 )
 def test_operators_between_scaled_tensors(kind, table, fields, scale):
     net = Net()
-    count = 2 if kind in ("BinaryOp", "Concat") else 1
+    count = 2 if kind == "BinaryOp" else 1
     inputs = [with_steps(net, image(net, seed), 0.017 + seed / 230, 3 * seed) for seed in range(count)]
     y = net.op(kind, inputs, table, **fields)
     check_steps(net, with_steps(net, y, scale, -5) if scale else y, scale or 0.017)
+
+
+def test_parts_of_other_scales_are_rounded_by_their_reader():
+    net = Net()
+    parts = [with_steps(net, image(net, seed), 0.017 + seed / 230, 3 * seed) for seed in range(2)]
+    whole = with_steps(net, net.op("Concat", parts, "Axis", axis=1), 0.031, -5)
+    check_steps(net, net.op("ReLU", [whole], "Relu"), 0.031)
 
 
 def test_maximum_pool_between_scaled_tensors():
