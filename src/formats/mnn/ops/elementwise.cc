@@ -1,5 +1,7 @@
 // Arithmetic, comparisons, activations and casts.
 
+#include <array>
+#include <cmath>
 #include <limits>
 #include <numbers>
 

@@ -1,5 +1,7 @@
 // Normalisations, and the other layers that have a number for each channel.
 
+#include <algorithm>
+
 #include "formats/mnn/lowering.h"
 #include "ir/ops/layer_norm.h"
 

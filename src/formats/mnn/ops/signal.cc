@@ -1,5 +1,7 @@
 // Noise and spectra.
 
+#include <cmath>
+
 #include "formats/common/spectrum.h"
 #include "formats/mnn/lowering.h"
 #include "ir/ops/random.h"

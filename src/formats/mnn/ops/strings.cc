@@ -2,8 +2,10 @@
 #include "formats/mnn/ops/strings.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
+#include <utility>
 
 #include "formats/mnn/lowering.h"
 
