@@ -170,7 +170,8 @@ class Int8Convolution {
     std::vector<int32_t> zeros;
     for (size_t i = 0; i < weights.offsets.size(); ++i) {
       const float zero = -weights.offsets[i] / weights.scales[i];
-      if (!(std::abs(zero - std::round(zero)) < 1e-3F && zero > -128.5F && zero < 127.5F)) return false;
+      const bool is_step = std::abs(zero - std::round(zero)) < 1e-3F && zero > -128.5F && zero < 127.5F;
+      if (!is_step) return false;
       zeros.push_back(static_cast<int32_t>(std::lround(zero)));
     }
     if (!zeros.empty()) conv_.integers->weight_zeros = all_equal(zeros) ? std::vector{zeros[0]} : zeros;

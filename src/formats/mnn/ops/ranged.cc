@@ -151,11 +151,14 @@ ValueIds least_and_greatest(Context& c) {
   return {range.min, range.max};
 }
 
+// The formula rounds the integers to float anyway, and floats have the faster search.
 ValueIds requantization_range(Context& c) {
+  Builder& b = c.b;
   const Ends range = range_at(c, 1);
-  const Ends used = extremes(c.b, c.input(0));
-  return {binary_scalar(c.b, kMin, to_reals(c.b, kOnGridInDouble, used.min, range), 0),
-          to_reals(c.b, kOnGridInDouble, used.max, range)};
+  const DType dtype = b[c.input(0)].dtype();
+  const Ends used = extremes(b, cast(b, c.input(0), kFloat32));
+  const auto real = [&](ValueId end) { return to_reals(b, kOnGridInDouble, cast(b, end, dtype), range); };
+  return {binary_scalar(b, kMin, real(used.min), 0), real(used.max)};
 }
 
 ValueIds requantize(Context& c) {
