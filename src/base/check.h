@@ -11,9 +11,13 @@ namespace tercel {
 
 using ErrorKind = Error::Kind;
 
+[[noreturn, gnu::cold, gnu::noinline]] inline void fail_with(ErrorKind kind, std::initializer_list<TextPart> parts) {
+  throw Error(kind, text_of(parts));
+}
+
 template <class... Parts>
-[[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorKind kind, const Parts&... parts) {
-  throw Error(kind, text(parts...));
+[[noreturn]] void fail(ErrorKind kind, const Parts&... parts) {
+  fail_with(kind, {TextPart(parts)...});
 }
 
 template <class... Parts>

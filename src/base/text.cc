@@ -30,6 +30,14 @@ std::string to_text(double value) {
   return {digits.data(), std::to_chars(digits.begin(), digits.end(), value, std::chars_format::general, 6).ptr};
 }
 
+std::string TextPart::of_literal(const void* value) { return static_cast<const char*>(value); }
+
+std::string text_of(std::initializer_list<TextPart> parts) {
+  std::string result;
+  for (const TextPart& part : parts) result += part.text();
+  return result;
+}
+
 std::string printable(std::string_view name) {
   constexpr std::string_view kHex = "0123456789abcdef";
   std::string result;

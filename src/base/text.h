@@ -36,11 +36,32 @@ requires(!std::convertible_to<Range, std::string_view>) std::string to_text(cons
   return "[" + join(items, ",") + "]";
 }
 
+// Refers to a value of any type that has a text. With it, a message compiles to a list and a call, where the code for
+// each combination of parts would be an eighth of the library.
+class TextPart {
+ public:
+  template <class T>
+  explicit TextPart(const T& value) : value_(&value), to_text_(of<T>) {}
+  explicit TextPart(const char* literal) : value_(literal), to_text_(of_literal) {}
+
+  std::string text() const { return to_text_(value_); }
+
+ private:
+  template <class T>
+  static std::string of(const void* value) {
+    return to_text(*static_cast<const T*>(value));
+  }
+  static std::string of_literal(const void* value);
+
+  const void* value_;
+  std::string (*to_text_)(const void*);
+};
+
+std::string text_of(std::initializer_list<TextPart> parts);
+
 template <class... Parts>
 std::string text(const Parts&... parts) {
-  std::string result;
-  ((result += to_text(parts)), ...);
-  return result;
+  return text_of({TextPart(parts)...});
 }
 
 // A name from a file, in quotes and safe to print: control characters and broken UTF-8 are escaped.

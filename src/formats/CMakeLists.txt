@@ -6,6 +6,8 @@ target_sources(tercel_formats PRIVATE common/positions.cc common/taps.cc common/
 target_sources(tercel_formats PRIVATE common/spectrum.cc)
 target_sources(tercel_formats PRIVATE common/movement.cc common/shapes.cc)
 target_link_libraries(tercel_formats PRIVATE tercel_dep::FlatBuffers)
+# The readers are the library's largest part, and most of their code runs once or never.
+target_compile_options(tercel_formats PRIVATE $<$<CONFIG:Release>:-Os>)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_include_directories(tercel_formats SYSTEM PRIVATE ${generated})
