@@ -1,7 +1,9 @@
 add_executable(tercel_cli
-  bench.cc inputs.cc inspect.cc main.cc npy.cc npz.cc output_file.cc print.cc recognize.cc run.cc shapes.cc)
+  bench.cc compile.cc compiled_folder.cc inputs.cc inspect.cc main.cc npy.cc npz.cc output_file.cc print.cc process.cc
+  recognize.cc run.cc shapes.cc)
 target_link_libraries(tercel_cli PRIVATE
-  tercel_vision CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+  tercel_halide tercel_vision CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+set_source_files_properties(compile.cc PROPERTIES COMPILE_DEFINITIONS TERCEL_BUILD_PYTHON="${Python_EXECUTABLE}")
 set_target_properties(tercel_cli PROPERTIES OUTPUT_NAME tercel RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # Parsing arguments takes no time, but optimising the parser would be the longest step of the build.

@@ -5,12 +5,11 @@
 #include <cmath>
 #include <map>
 
+#include "api/diagnostics.h"
 #include "base/check.h"
 #include "commands.h"
-#include "inputs.h"
 #include "json.h"
 #include "print.h"
-#include "shapes.h"
 
 namespace tercel::cli {
 namespace {
@@ -160,14 +159,6 @@ Json timing_json(const Timing& timing, const SessionOptions& session) {
           {"simd_target", simd_target()},     {"reference", session.reference}};
 }
 
-std::vector<Tensor> inputs_for(const Model& model, const BenchOptions& options) {
-  if (!options.workload.inputs.empty()) return read_inputs(model, options.workload.inputs, options.workload.image);
-  const std::vector<TensorInfo> inputs = bind_shapes(model, options.shapes);
-  const std::optional<InputShapes> shapes = shapes_of(inputs);
-  if (!shapes) fail(ErrorKind::kInvalidInput, "without INPUT, ", open_shapes_advice(inputs));
-  return seeded_inputs(model, *shapes);
-}
-
 }  // namespace
 
 void bench(const BenchOptions& options) {
@@ -179,7 +170,7 @@ void bench(const BenchOptions& options) {
   double load_seconds = loading.seconds();
 
   // Getting the inputs is no part of the load time.
-  const std::vector<Tensor> inputs = inputs_for(model, options);
+  const std::vector<Tensor> inputs = inputs_for(model, options.workload, options.shapes);
 
   const Stopwatch first_run;
   Session session(model, options.workload.session);

@@ -27,6 +27,10 @@ struct Workload {
 // With the signature, if one is named, as its main graph.
 Model load_model(const Workload& workload);
 
+// Those that the command line gives, or else seeded ones, with the shapes of the --shape arguments.
+std::vector<Tensor> inputs_for(const Model& model, const Workload& workload,
+                               const std::vector<std::string>& shape_arguments);
+
 struct RunOptions {
   Workload workload;
   std::string output;
@@ -41,6 +45,16 @@ struct BenchOptions {
   bool json = false;
 };
 void bench(const BenchOptions& options);
+
+struct CompileOptions {
+  Workload workload;
+  std::vector<std::string> shapes;
+  std::string output;
+  std::string name = "model";
+  std::string target = "host";
+  std::string schedule = "tuned";
+};
+void compile(const CompileOptions& options);
 
 struct InspectOptions {
   std::string model;

@@ -48,7 +48,7 @@ void add_image_options(CLI::App& command, vision::ImageOptions& image) {
   add("--max-pixels", image.max_pixels, "N", "Refuse larger images")->capture_default_str();
 }
 
-void add_workload(CLI::App& command, Workload& workload) {
+void add_model_and_inputs(CLI::App& command, Workload& workload) {
   add_model(command, workload.model);
   command.add_option("INPUT", workload.inputs, "A .npy or an image, as FILE or NAME=FILE, or a .npz of all the inputs")
       ->type_name("");
@@ -57,8 +57,12 @@ void add_workload(CLI::App& command, Workload& workload) {
           "--signature", [&workload](const std::string& name) { workload.signature = name; },
           "Run this signature instead of the main graph")
       ->type_name("NAME");
-  add_threads(command, workload.session);
   add_image_options(command, workload.image);
+}
+
+void add_workload(CLI::App& command, Workload& workload) {
+  add_model_and_inputs(command, workload);
+  add_threads(command, workload.session);
   command.add_flag("--reference", workload.session.reference, "Run the graph as read, on the slow and plain kernels");
 }
 
@@ -93,6 +97,23 @@ void add_bench(CLI::App& app) {
   command.add_option("--seconds", options.seconds, "How long to measure (default 1)")->type_name("S");
   command.add_flag("--profile", options.profile, "Also time each step");
   add_json(command, options.json);
+}
+
+void add_compile(CLI::App& app) {
+  const auto [command, options] = add_command(app, "compile", "Turn a model into a library, through Halide", compile);
+  add_model_and_inputs(command, options.workload);
+  add_shapes(command, options.shapes)->excludes("INPUT");
+  command.add_option("--output", options.output, "The folder for the project and its build")
+      ->required()
+      ->type_name("DIR")
+      ->check(expect_path);
+  command.add_option("--target", options.target, "A Halide target")->type_name("T")->capture_default_str();
+  command.add_option("--name", options.name, "Of the library and its function")
+      ->type_name("NAME")
+      ->capture_default_str();
+  command.add_option("--schedule", options.schedule, "naive is compute_root alone, to compare with")
+      ->check(CLI::IsMember({"tuned", "naive"}))
+      ->capture_default_str();
 }
 
 void add_inspect(CLI::App& app) {
@@ -157,6 +178,7 @@ void dispatch(int argc, char** argv) {
   add_inspect(app);
   add_classify(app);
   add_detect(app);
+  add_compile(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

@@ -4,14 +4,17 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/check.h"
 #include "base/dtype.h"
 #include "base/shape.h"
 #include "base/text.h"
 #include "commands.h"
+#include "compiled_folder.h"
 #include "inputs.h"
 #include "npz.h"
 #include "output_file.h"
 #include "print.h"
+#include "shapes.h"
 
 namespace tercel::cli {
 namespace {
@@ -75,8 +78,19 @@ std::string summary(const NamedTensor& output) {
 }  // namespace
 
 Model load_model(const Workload& workload) {
-  const Model model = Model::load(workload.model);
+  const Model model = std::filesystem::is_directory(workload.model)
+                          ? load_compiled_folder(workload.model, workload.session.threads)
+                          : Model::load(workload.model);
   return workload.signature ? with_signature(model, *workload.signature) : model;
+}
+
+std::vector<Tensor> inputs_for(const Model& model, const Workload& workload,
+                               const std::vector<std::string>& shape_arguments) {
+  if (!workload.inputs.empty()) return read_inputs(model, workload.inputs, workload.image);
+  const std::vector<TensorInfo> inputs = bind_shapes(model, shape_arguments);
+  const std::optional<InputShapes> shapes = shapes_of(inputs);
+  if (!shapes) fail(ErrorKind::kInvalidInput, "without INPUT, ", open_shapes_advice(inputs));
+  return seeded_inputs(model, *shapes);
 }
 
 void run(const RunOptions& options) {

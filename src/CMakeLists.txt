@@ -32,6 +32,9 @@ if(TERCEL_CLI OR TERCEL_PYTHON)
   target_link_libraries(tercel_zip PRIVATE tercel_dep::libzip)
   add_subdirectory(vision)
 endif()
+if(TERCEL_CLI)
+  add_subdirectory(halide)
+endif()
 
 # What users link: the public headers, and no others.
 add_library(tercel INTERFACE)

@@ -6,12 +6,40 @@
 #include "runtime/program.h"
 
 namespace tercel {
+namespace {
+
+ir::Graph specialize(const ModelAccess::Impl& shared, const InputShapes& shapes) {
+  const formats::Entry& entry = shared.file.main;
+  std::vector<Shape> given;
+  for (const std::span<const int64_t> shape : shapes) given.emplace_back(shape);
+  const bool resizes = entry.resizing && !takes(entry.graph, given);
+  const ir::GraphPtr optimized = resizes ? shared.resized.get(entry, given, true) : shared.optimized(entry);
+  const ir::Graph& graph = *optimized;
+  std::vector<ir::Value> inputs;
+  for (size_t i = 0; i < graph.inputs.size(); ++i) {
+    const Shape shape = i < shapes.size()
+                            ? std::span(shapes[i])
+                            : shared.file.initial_state[shared.file.main.state.at(i - shapes.size())].shape();
+    inputs.push_back({.type = graph[graph.inputs[i].value].type.with_dims(ir::to_dims(shape))});
+  }
+  return passes::specialize(graph, inputs);
+}
+
+}  // namespace
 
 const formats::ModelFile& model_file(const Model& model) { return ModelAccess::of(model).file; }
 
 const std::string& source_of(const Model& model) { return ModelAccess::of(model).source; }
 
 Model with_signature(const Model& model, std::string_view name) { return ModelAccess::narrowed(model, name); }
+
+Model model_of(const std::string& source, formats::ModelFile file) {
+  return ModelAccess::open(source, std::move(file));
+}
+
+ir::Graph specialized_graph(const Model& model, const InputShapes& shapes) {
+  return guarded_run(source_of(model), [&] { return specialize(ModelAccess::of(model), shapes); });
+}
 
 Footprint footprint(const Model& model, const InputShapes& shapes) {
   const ModelAccess::Impl& shared = ModelAccess::of(model);
@@ -21,20 +49,7 @@ Footprint footprint(const Model& model, const InputShapes& shapes) {
       if (value.constant) cost.weight_bytes += value.type.byte_size();
     }
 
-    const formats::Entry& entry = shared.file.main;
-    std::vector<Shape> given;
-    for (const std::span<const int64_t> shape : shapes) given.emplace_back(shape);
-    const bool resizes = entry.resizing && !takes(entry.graph, given);
-    const ir::GraphPtr optimized = resizes ? shared.resized.get(entry, given, true) : shared.optimized(entry);
-    const ir::Graph& graph = *optimized;
-    std::vector<ir::Value> inputs;
-    for (size_t i = 0; i < graph.inputs.size(); ++i) {
-      const Shape shape = i < shapes.size()
-                              ? std::span(shapes[i])
-                              : shared.file.initial_state[shared.file.main.state.at(i - shapes.size())].shape();
-      inputs.push_back({.type = graph[graph.inputs[i].value].type.with_dims(ir::to_dims(shape))});
-    }
-    plan::Cut cut = plan::cut_at_unknown_shapes(passes::specialize(graph, inputs));
+    plan::Cut cut = plan::cut_at_unknown_shapes(specialize(shared, shapes));
     const runtime::Program program(std::move(cut.known), 1);
     for (const ir::Node& node : program.graph().nodes) {
       cost.multiply_adds = checked_add(cost.multiply_adds, runtime::multiply_adds(program.graph(), node));

@@ -24,6 +24,12 @@ Model with_signature(const Model& model, std::string_view name);
 
 using InputShapes = std::vector<std::vector<int64_t>>;
 
+// A graph that was made some other way than by a reader, as a model.
+Model model_of(const std::string& source, formats::ModelFile file);
+
+// The optimised graph for inputs of these shapes, and the initial state.
+ir::Graph specialized_graph(const Model& model, const InputShapes& shapes);
+
 struct Footprint {
   int64_t multiply_adds = 0;
   int64_t weight_bytes = 0;  // As the file stores them.

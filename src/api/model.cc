@@ -65,6 +65,10 @@ ir::GraphPtr Model::Impl::with_open_batch(const formats::Entry& entry, bool opti
   }
 }
 
+Model ModelAccess::open(const std::string& source, formats::ModelFile file) {
+  return Model(open_model(source, std::move(file)));
+}
+
 Model ModelAccess::narrowed(const Model& model, std::string_view signature) {
   const Impl& whole = of(model);
   formats::ModelFile file = whole.file;

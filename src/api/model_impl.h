@@ -36,6 +36,7 @@ struct Model::Impl {
 
 struct ModelAccess {
   using Impl = Model::Impl;
+  static Model open(const std::string& source, formats::ModelFile file);
   // Only one of the model's signatures, as a model.
   static Model narrowed(const Model& model, std::string_view signature);
   static const Impl& of(const Model& model) { return *model.impl_; }

@@ -1,0 +1,23 @@
+tercel_layer(halide USES passes plan PRECOMPILE base/check.h halide/translation.h SOURCES
+  driver.cc
+  pipeline.cc
+  program.cc
+  project.cc
+  source_text.cc
+  target.cc
+  translation.cc
+  ops/elementwise.cc
+  ops/movement.cc
+)
+
+# What every compiled project has, whatever its model.
+file(GLOB_RECURSE common_files CONFIGURE_DEPENDS project/*.cmake project/*.h project/*.py)
+set(embedded ${CMAKE_CURRENT_BINARY_DIR}/common_files.cc)
+add_custom_command(
+  OUTPUT ${embedded}
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/project "-DFILES=${common_files}" -DOUTPUT=${embedded}
+          -P ${PROJECT_SOURCE_DIR}/cmake/EmbedFiles.cmake
+  DEPENDS ${common_files} ${PROJECT_SOURCE_DIR}/cmake/EmbedFiles.cmake
+  COMMENT "Embedding the Halide generators"
+  VERBATIM)
+target_sources(tercel_halide PRIVATE ${embedded})

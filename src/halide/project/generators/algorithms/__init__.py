@@ -1,0 +1,1 @@
+"""What each operator computes. Nothing here says in which order, or where results are kept."""

@@ -1,0 +1,15 @@
+"""Schedules for CPUs, by rule from the shapes and the target's vector width."""
+
+from collections.abc import Sequence
+
+import halide as hl
+
+from generators.tensor import Stage
+
+
+def schedule(output: Stage, stages: Sequence[Stage], target: hl.Target) -> None:
+    for stage in stages:
+        stage.func.compute_root()
+    lanes = target.natural_vector_size(hl.Float(32))
+    if output.shape and output.shape[-1] >= lanes:
+        output.func.vectorize(output.func.args()[0], lanes)
