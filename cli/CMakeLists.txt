@@ -1,6 +1,6 @@
 add_executable(tercel_cli
-  bench.cc compile.cc compiled_folder.cc inputs.cc inspect.cc main.cc npy.cc npz.cc output_file.cc print.cc process.cc
-  recognize.cc run.cc shapes.cc)
+  bench.cc compile.cc compiled_folder.cc inputs.cc inspect.cc main.cc manifest.cc npy.cc npz.cc output_file.cc print.cc
+  process.cc recognize.cc run.cc shapes.cc)
 target_link_libraries(tercel_cli PRIVATE
   tercel_halide tercel_vision CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 set_source_files_properties(compile.cc PROPERTIES COMPILE_DEFINITIONS TERCEL_BUILD_PYTHON="${Python_EXECUTABLE}")

@@ -8,6 +8,7 @@
 #include "api/diagnostics.h"
 #include "base/check.h"
 #include "commands.h"
+#include "compiled_folder.h"
 #include "json.h"
 #include "print.h"
 
@@ -144,13 +145,14 @@ void add_profile(const Profile& profile, Json& report) {
     report["kernels"].emplace_back(entry(total.sum))["steps"] = total.steps;
 }
 
-std::string timing_text(const Timing& timing, const SessionOptions& session) {
+std::string timing_text(const Timing& timing, const SessionOptions& session, bool is_compiled) {
   const Table rows = {{"median", duration_text(timing.median)},
                       {"10th percentile", duration_text(timing.p10)},
                       {"fastest", duration_text(timing.min)},
                       {"load to first result", duration_text(timing.load)}};
   return text(timing.runs, " runs on ", session.threads, session.threads == 1 ? " thread, " : " threads, ",
-              session.reference ? "reference" : simd_target(), " kernels\n", table_text(rows, "<>"));
+              is_compiled ? "compiled code" : text(session.reference ? "reference" : simd_target(), " kernels"), "\n",
+              table_text(rows, "<>"));
 }
 
 Json timing_json(const Timing& timing, const SessionOptions& session) {
@@ -168,6 +170,10 @@ void bench(const BenchOptions& options) {
   const Stopwatch loading;
   const Model model = load_model(options.workload);
   double load_seconds = loading.seconds();
+  const bool is_compiled = model.format() == kCompiledFormat;
+  if (is_compiled && options.profile) {
+    fail(ErrorKind::kInvalidInput, source_of(model), ": --profile needs the model's file, not a compiled folder");
+  }
 
   // Getting the inputs is no part of the load time.
   const std::vector<Tensor> inputs = inputs_for(model, options.workload, options.shapes);
@@ -183,10 +189,11 @@ void bench(const BenchOptions& options) {
 
   if (options.json) {
     Json report = timing_json(timing, options.workload.session);
+    if (is_compiled) report["simd_target"] = nullptr;
     if (profile) add_profile(*profile, report);
     print_json(report);
   } else {
-    print((profile ? profile_text(*profile) : "") + timing_text(timing, options.workload.session));
+    print((profile ? profile_text(*profile) : "") + timing_text(timing, options.workload.session, is_compiled));
   }
 }
 

@@ -24,7 +24,7 @@ struct Workload {
   vision::ImageOptions image;
   SessionOptions session;
 };
-// With the signature, if one is named, as its main graph.
+// From a file or a compiled folder. The signature, if one is named, is its main graph.
 Model load_model(const Workload& workload);
 
 // Those that the command line gives, or else seeded ones, with the shapes of the --shape arguments.
@@ -53,6 +53,7 @@ struct CompileOptions {
   std::string name = "model";
   std::string target = "host";
   std::string schedule = "tuned";
+  std::string python;  // Empty to look for one.
 };
 void compile(const CompileOptions& options);
 

@@ -62,6 +62,7 @@ void add_model_and_inputs(CLI::App& command, Workload& workload) {
 
 void add_workload(CLI::App& command, Workload& workload) {
   add_model_and_inputs(command, workload);
+  command.get_option("MODEL")->description("A .tflite, .circle, .onnx or .mnn file, or a folder from tercel compile");
   add_threads(command, workload.session);
   command.add_flag("--reference", workload.session.reference, "Run the graph as read, on the slow and plain kernels");
 }
@@ -114,6 +115,9 @@ void add_compile(CLI::App& app) {
   command.add_option("--schedule", options.schedule, "naive is compute_root alone, to compare with")
       ->check(CLI::IsMember({"tuned", "naive"}))
       ->capture_default_str();
+  command.add_option("--python", options.python, "A Python that has Halide (default: the first that is found)")
+      ->type_name("PROGRAM")
+      ->check(expect_path);
 }
 
 void add_inspect(CLI::App& app) {

@@ -78,19 +78,20 @@ std::string summary(const NamedTensor& output) {
 }  // namespace
 
 Model load_model(const Workload& workload) {
-  const Model model = std::filesystem::is_directory(workload.model)
-                          ? load_compiled_folder(workload.model, workload.session.threads)
-                          : Model::load(workload.model);
+  const bool is_compiled = is_compiled_folder(workload.model);
+  if (is_compiled && workload.session.reference) {
+    fail(ErrorKind::kInvalidInput, printable(workload.model),
+         ": --reference needs the model's file, not a compiled folder");
+  }
+  const Model model =
+      is_compiled ? load_compiled_folder(workload.model, workload.session.threads) : Model::load(workload.model);
   return workload.signature ? with_signature(model, *workload.signature) : model;
 }
 
 std::vector<Tensor> inputs_for(const Model& model, const Workload& workload,
                                const std::vector<std::string>& shape_arguments) {
   if (!workload.inputs.empty()) return read_inputs(model, workload.inputs, workload.image);
-  const std::vector<TensorInfo> inputs = bind_shapes(model, shape_arguments);
-  const std::optional<InputShapes> shapes = shapes_of(inputs);
-  if (!shapes) fail(ErrorKind::kInvalidInput, "without INPUT, ", open_shapes_advice(inputs));
-  return seeded_inputs(model, *shapes);
+  return seeded_inputs(model, require_shapes(bind_shapes(model, shape_arguments)));
 }
 
 void run(const RunOptions& options) {

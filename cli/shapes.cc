@@ -33,7 +33,7 @@ std::vector<int64_t> parse_sizes(std::string_view argument) {
   return sizes;
 }
 
-void apply_argument(const Model& model, std::string_view argument, std::vector<TensorInfo>& inputs) {
+void apply_argument(const Model& model, std::string_view argument, Batch batch, std::vector<TensorInfo>& inputs) {
   const std::vector<int64_t> sizes = parse_sizes(argument);
   const std::optional<Assignment> named = find_assignment(model, argument);
   if (!named) refuse_unknown_name(model, argument);
@@ -42,6 +42,7 @@ void apply_argument(const Model& model, std::string_view argument, std::vector<T
   const auto allows = [&](int64_t declared, int64_t size) {
     return resizing != nullptr || declared == TensorInfo::kOpen || declared == size;
   };
+  if (batch == Batch::kAny && model_file(model).main.batch != 0 && !input.shape.empty()) input.shape[0] = sizes[0];
   if (!std::ranges::equal(input.shape, sizes, allows) && (resizing == nullptr || !resizing->any_rank[named->input])) {
     fail(ErrorKind::kInvalidInput, "--shape of input ", in_quotes(input.name), ": expected ", type_text(input),
          ", got ", sizes);
@@ -68,9 +69,9 @@ void share_named_sizes(std::vector<TensorInfo>& inputs) {
 
 }  // namespace
 
-std::vector<TensorInfo> bind_shapes(const Model& model, const std::vector<std::string>& arguments) {
+std::vector<TensorInfo> bind_shapes(const Model& model, const std::vector<std::string>& arguments, Batch batch) {
   std::vector<TensorInfo> inputs = model.inputs();
-  for (const std::string& argument : arguments) apply_argument(model, argument, inputs);
+  for (const std::string& argument : arguments) apply_argument(model, argument, batch, inputs);
   share_named_sizes(inputs);
   if (std::any_of(inputs.begin(), inputs.end(), [](const TensorInfo& input) { return is_open(input, 1); })) {
     return inputs;
@@ -90,6 +91,12 @@ std::optional<InputShapes> shapes_of(const std::vector<TensorInfo>& inputs) {
     shapes.push_back(input.shape);
   }
   return shapes;
+}
+
+InputShapes require_shapes(const std::vector<TensorInfo>& inputs) {
+  const std::optional<InputShapes> shapes = shapes_of(inputs);
+  if (!shapes) fail(ErrorKind::kInvalidInput, "without INPUT, ", open_shapes_advice(inputs));
+  return *shapes;
 }
 
 std::string open_shapes_advice(const std::vector<TensorInfo>& inputs) {

@@ -1,5 +1,6 @@
 #include "api/diagnostics.h"
 
+#include "api/inputs.h"
 #include "api/model_impl.h"
 #include "passes/optimize.h"
 #include "plan/stages.h"
@@ -8,13 +9,15 @@
 namespace tercel {
 namespace {
 
-ir::Graph specialize(const ModelAccess::Impl& shared, const InputShapes& shapes) {
+ir::GraphPtr optimized_for(const ModelAccess::Impl& shared, const InputShapes& shapes) {
   const formats::Entry& entry = shared.file.main;
   std::vector<Shape> given;
   for (const std::span<const int64_t> shape : shapes) given.emplace_back(shape);
   const bool resizes = entry.resizing && !takes(entry.graph, given);
-  const ir::GraphPtr optimized = resizes ? shared.resized.get(entry, given, true) : shared.optimized(entry);
-  const ir::Graph& graph = *optimized;
+  return resizes ? shared.resized.get(entry, given, true) : shared.optimized(entry);
+}
+
+ir::Graph specialize(const ModelAccess::Impl& shared, const ir::Graph& graph, const InputShapes& shapes) {
   std::vector<ir::Value> inputs;
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
     const Shape shape = i < shapes.size()
@@ -37,8 +40,29 @@ Model model_of(const std::string& source, formats::ModelFile file) {
   return ModelAccess::open(source, std::move(file));
 }
 
-ir::Graph specialized_graph(const Model& model, const InputShapes& shapes) {
-  return guarded_run(source_of(model), [&] { return specialize(ModelAccess::of(model), shapes); });
+ir::Graph specialized_graph(const Model& model, std::span<const Tensor> inputs) {
+  const ModelAccess::Impl& shared = ModelAccess::of(model);
+  const formats::Entry& entry = shared.file.main;
+  return guarded_run(shared.source, [&] {
+    const bool resizes = needs_resizing(entry, inputs);
+    const bool changes_batch = !resizes && other_batch(entry, inputs) != 0;
+    if (!resizes && !changes_batch) check_inputs(entry.graph, entry.inputs(), inputs);
+    InputShapes shapes;
+    for (const Tensor& input : inputs) shapes.emplace_back(input.shape().begin(), input.shape().end());
+    if (!changes_batch) return specialize(shared, *optimized_for(shared, shapes), shapes);
+    try {
+      if (leaves_batch_open(entry)) return specialize(shared, *shared.optimized(entry), shapes);
+    } catch (const Error& error) {
+      // The declared batch may be baked in further on.
+      if (error.kind() != ErrorKind::kInvalidModel) throw;
+    }
+    try {
+      return specialize(shared, *shared.with_open_batch(entry, true), shapes);
+    } catch (const Error& obstacle) {
+      if (obstacle.kind() == ErrorKind::kLimitExceeded) throw;
+      refuse_batch(entry, inputs, obstacle.what());
+    }
+  });
 }
 
 Footprint footprint(const Model& model, const InputShapes& shapes) {
@@ -49,7 +73,7 @@ Footprint footprint(const Model& model, const InputShapes& shapes) {
       if (value.constant) cost.weight_bytes += value.type.byte_size();
     }
 
-    plan::Cut cut = plan::cut_at_unknown_shapes(specialize(shared, shapes));
+    plan::Cut cut = plan::cut_at_unknown_shapes(specialize(shared, *optimized_for(shared, shapes), shapes));
     const runtime::Program program(std::move(cut.known), 1);
     for (const ir::Node& node : program.graph().nodes) {
       cost.multiply_adds = checked_add(cost.multiply_adds, runtime::multiply_adds(program.graph(), node));

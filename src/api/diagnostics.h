@@ -27,8 +27,8 @@ using InputShapes = std::vector<std::vector<int64_t>>;
 // A graph that was made some other way than by a reader, as a model.
 Model model_of(const std::string& source, formats::ModelFile file);
 
-// The optimised graph for inputs of these shapes, and the initial state.
-ir::Graph specialized_graph(const Model& model, const InputShapes& shapes);
+// The optimised graph for inputs like these, which are checked as a session checks them. Their elements are not read.
+ir::Graph specialized_graph(const Model& model, std::span<const Tensor> inputs);
 
 struct Footprint {
   int64_t multiply_adds = 0;

@@ -20,15 +20,19 @@ struct Interface {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   int64_t state_bytes = 0;
+  int64_t workspace_bytes = 0;
 };
+
+// The sizes that a caller has to agree on. A library has this text as its symbol PREFIX_layout.
+std::string layout_text(const Interface& interface);
 
 struct Driver {
   std::string header;
   std::string source;
   std::string example;
-  int64_t workspace_bytes;
 };
 
-Driver write_driver(const Program& program, const Interface& interface);
+// Lays out the workspace, and puts its size into the interface.
+Driver write_driver(const Program& program, Interface& interface);
 
 }  // namespace tercel::halide

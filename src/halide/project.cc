@@ -12,10 +12,10 @@ namespace tercel::halide {
 namespace {
 
 // Their prefixes keep them apart from the words of C and from all that the driver declares.
-std::vector<Interface::Port> name_ports(const ir::Graph& graph, std::span<const ir::Port> ports,
-                                        std::string_view kind) {
+std::vector<Interface::Port> name_ports(const ir::Graph& graph, std::span<const ir::Port> ports, std::string_view kind,
+                                        const std::string& prefix) {
   std::vector<Interface::Port> named;
-  std::set<std::string> taken;
+  std::set<std::string> taken = {prefix + "_run"};
   for (const ir::Port& port : ports) {
     std::string parameter = text(kind, "_", identifier(port.name, to_text(named.size())));
     while (!taken.insert(parameter).second) parameter += text("_", named.size());
@@ -63,9 +63,10 @@ Interface translate(const ir::Graph& graph, std::span<const Tensor> initial_stat
   const auto callers = [&](const std::vector<ir::Port>& ports) {
     return std::span(ports).first(ports.size() - initial_state.size());
   };
-  Interface interface {
-    prefix, name_ports(graph, callers(graph.inputs), "in"), name_ports(graph, callers(graph.outputs), "out")
-  };
+  Interface interface;
+  interface.prefix = prefix;
+  interface.inputs = name_ports(graph, callers(graph.inputs), "in", prefix);
+  interface.outputs = name_ports(graph, callers(graph.outputs), "out", prefix);
   const auto argument = [&](const Interface::Port& port) {
     return program.argument(text("bytes(", port.parameter, ")"), port.type);
   };
@@ -126,13 +127,18 @@ std::string cmake_lists(const Program& program, const ProjectOptions& options) {
 
 }  // namespace
 
-Project make_project(const ir::Graph& graph, std::span<const Tensor> initial_state, const ProjectOptions& options) {
-  if (identifier(options.name, "") != options.name || options.name.empty()) {
-    fail(ErrorKind::kInvalidInput, "expected a name of letters, digits and single underscores, got ",
+void check_options(const ProjectOptions& options) {
+  if (identifier(options.name, "_") != options.name || options.name == "_") {
+    fail(ErrorKind::kInvalidInput, "expected a name such as my_model2, of at most 48 characters, got ",
          in_quotes(options.name));
   }
+  Target::parse(options.target);
+}
+
+Project make_project(const ir::Graph& graph, std::span<const Tensor> initial_state, const ProjectOptions& options) {
+  check_options(options);
   Program program(Target::parse(options.target));
-  const Interface interface = translate(graph, initial_state, options.name, program);
+  Interface interface = translate(graph, initial_state, options.name, program);
   const Driver driver = write_driver(program, interface);
 
   Files files = common_files();
@@ -142,7 +148,7 @@ Project make_project(const ir::Graph& graph, std::span<const Tensor> initial_sta
   files["driver.cc"] = driver.source;
   files["example.c"] = driver.example;
   files["weights.bin"] = program.weights();
-  return {std::move(files), interface, driver.workspace_bytes, program.pipelines().size()};
+  return {std::move(files), interface, program.target, program.pipelines().size()};
 }
 
 }  // namespace tercel::halide

@@ -19,9 +19,12 @@ struct ProjectOptions {
 struct Project {
   Files files;
   Interface interface;
-  int64_t workspace_bytes;
+  Target target;
   size_t pipelines;
 };
+
+// Throws unless the name and the target have the right form.
+void check_options(const ProjectOptions& options);
 
 // The graph's inputs must have static types. As many of its last inputs and outputs are state as there are
 // `initial_state`. Throws a list of what can't be compiled.

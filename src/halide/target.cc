@@ -1,24 +1,53 @@
 #include "halide/target.h"
 
+#include <sys/auxv.h>
+
 #include <algorithm>
 #include <ranges>
-#include <set>
+#include <vector>
 
 #include "base/check.h"
 
 namespace tercel::halide {
 namespace {
 
-using Words = std::set<std::string, std::less<>>;
+using Words = std::vector<std::string>;
 
-Words host_words() {
 #if defined(__x86_64__)
-  if (__builtin_cpu_supports("avx512bf16")) return {"x86", "avx512_zen4"};
-  if (__builtin_cpu_supports("avx512bw")) return {"x86", "avx512_skylake"};
-  return {"x86", __builtin_cpu_supports("avx2") ? "avx2" : "sse41"};
+constexpr const char* kHostArchitecture = "x86";
+Words host_features() {
+  if (__builtin_cpu_supports("avx512bf16")) return {"avx512_zen4"};
+  if (__builtin_cpu_supports("avx512bw")) return {"avx512_skylake"};
+  return {__builtin_cpu_supports("avx2") ? "avx2" : "sse41"};
+}
 #else
-  return {"arm"};
+constexpr const char* kHostArchitecture = "arm";
+Words host_features() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0 ? Words{"arm_dot_prod"} : Words{}; }
 #endif
+
+bool has_any(const Words& words, std::initializer_list<std::string_view> wanted) {
+  return std::ranges::find_first_of(words, wanted) != words.end();
+}
+
+// Halide takes what a name leaves out from the host, but the host's features only if the name says "host".
+Words complete(Words words) {
+  if (std::erase(words, "host") > 0) std::ranges::copy(host_features(), std::back_inserter(words));
+  if (!has_any(words, {"linux", "windows", "osx", "android", "ios", "qurt", "noos", "fuchsia", "wasmrt"})) {
+    words.emplace(words.begin(), "linux");
+  }
+  if (!has_any(words, {"32", "64"})) words.emplace(words.begin(), "64");
+  if (!has_any(words, {"x86", "arm", "riscv", "powerpc", "wasm", "hexagon"})) {
+    words.emplace(words.begin(), kHostArchitecture);
+  }
+  return words;
+}
+
+std::string toolchain_of(const Words& words) {
+  if (!has_any(words, {"linux"})) return "";
+  const bool is_wide = has_any(words, {"64"});
+  if (has_any(words, {"x86"})) return is_wide ? "x86_64-linux-gnu" : "i686-linux-gnu";
+  if (has_any(words, {"arm"})) return is_wide ? "aarch64-linux-gnu" : "arm-linux-gnueabihf";
+  return is_wide && has_any(words, {"riscv"}) ? "riscv64-linux-gnu" : "";
 }
 
 }  // namespace
@@ -31,12 +60,11 @@ Target Target::parse(std::string_view name) {
     fail(ErrorKind::kInvalidInput, "expected a Halide target such as host or arm-64-linux, got ", in_quotes(name));
   }
   Words words;
-  for (const auto word : std::views::split(name, '-')) words.emplace(word.begin(), word.end());
-  // Halide takes what a name leaves out from the host.
-  const auto has = [&](auto... any) { return (words.contains(any) || ...); };
-  if (!has("x86", "arm", "riscv", "powerpc", "wasm", "hexagon")) words.merge(host_words());
+  for (const auto word : std::views::split(name, '-')) words.emplace_back(word.begin(), word.end());
+  words = complete(std::move(words));
+  const auto has = [&](auto... any) { return has_any(words, {any...}); };
 
-  Target target{std::string(name)};
+  Target target{.name = std::string(name), .full_name = join(words, "-"), .toolchain = toolchain_of(words)};
   target.device = has("cuda") ? Device::kCuda : has("opencl") ? Device::kOpenCl : Device::kNone;
   if (has("arm")) {
     target.processor = Processor::kArm;
@@ -50,6 +78,13 @@ Target Target::parse(std::string_view name) {
     target.vector_registers = has_avx512 ? 32 : 16;
   }
   return target;
+}
+
+bool Target::is_native() const { return toolchain == parse("host").toolchain; }
+
+bool Target::runs_here() const {
+  const Target host = parse("host");
+  return is_native() && vector_bytes <= host.vector_bytes && (host.has_byte_dot_product || !has_byte_dot_product);
 }
 
 }  // namespace tercel::halide

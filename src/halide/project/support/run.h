@@ -26,10 +26,12 @@
   constexpr auto name = prefix##_##name##_argv
 
 namespace tercel_support {
-namespace {
 
-thread_local bool is_serial = false;
-thread_local char last_error[512];
+// Models that are linked together share Halide's runtime and its handlers, so they have to share these too.
+inline thread_local bool is_serial = false;
+inline thread_local char last_error[512];
+
+namespace {
 
 int run_tasks(void* context, halide_task_t task, int first, int count, uint8_t* closure) {
   if (!is_serial) return halide_default_do_par_for(context, task, first, count, closure);
@@ -40,7 +42,16 @@ int run_tasks(void* context, halide_task_t task, int first, int count, uint8_t* 
 }
 
 // Halide's own handler ends the process.
-void keep_error(void* /*context*/, const char* message) { snprintf(last_error, sizeof(last_error), "%s", message); }
+void keep_error(void* /*context*/, const char* message) {
+  if (last_error[0] != 0) return;
+  snprintf(last_error, sizeof(last_error), "%s", message);
+  for (size_t end = strlen(last_error); end > 0 && last_error[end - 1] == '\n';) last_error[--end] = 0;
+}
+
+const char* complaint_for(int status) {
+  if (status == 0) return nullptr;
+  return last_error[0] != 0 ? last_error : "a pipeline failed";
+}
 
 const char* start(void* workspace, int threads) {
   if (workspace == nullptr || reinterpret_cast<uintptr_t>(workspace) % 64 != 0) {
@@ -90,8 +101,7 @@ struct Buffer : halide_buffer_t {
 template <class... Buffers>
 const char* run_on_buffers(int (*pipeline)(void**), Buffers&&... buffers) {
   void* arguments[] = {static_cast<halide_buffer_t*>(&buffers)...};
-  if (pipeline(arguments) == 0) return nullptr;
-  return last_error[0] != 0 ? last_error : "a pipeline failed";
+  return complaint_for(pipeline(arguments));
 }
 
 template <class... T, int... kRanks>
