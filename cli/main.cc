@@ -41,8 +41,7 @@ void add_image_options(CLI::App& command, vision::ImageOptions& image) {
       throw CLI::ValidationError("--size", "expected WIDTHxHEIGHT, got " + in_quotes(size));
     }
   };
-  command
-      .add_option_function<std::string>("--size", set_size, "For a model that leaves it open (default: the image's)")
+  command.add_option_function<std::string>("--size", set_size, "For a model that takes any (default: the image's)")
       ->type_name("WxH")
       ->group("Images");
   add("--max-pixels", image.max_pixels, "N", "Refuse larger images")->capture_default_str();
@@ -68,7 +67,9 @@ void add_workload(CLI::App& command, Workload& workload) {
 }
 
 CLI::Option* add_shapes(CLI::App& command, std::vector<std::string>& shapes) {
-  return command.add_option("--shape", shapes, "The shape of an input with open dimensions; repeat for several")
+  return command
+      .add_option("--shape", shapes,
+                  "The shape of an input whose dimensions are open, or only defaults; repeat for several")
       ->type_name("NAME=1,3,320,320")
       ->allow_extra_args(false);
 }

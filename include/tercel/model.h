@@ -56,7 +56,7 @@ class Model {
   /// Those that the file declares. Many declare none: `inputs` and `outputs` are those of its main graph.
   const std::vector<Signature>& signatures() const;
 
-  /// The format of the file: "tflite" or "onnx".
+  /// The format of the file: "tflite", "circle", "onnx" or "mnn".
   const std::string& format() const;
 
   /// How often each operator occurs, under the name that the file's format gives it.
