@@ -8,6 +8,8 @@ tercel_layer(halide USES passes plan PRECOMPILE base/check.h halide/translation.
   translation.cc
   ops/elementwise.cc
   ops/movement.cc
+  ops/factors.cc
+  ops/products.cc
 )
 
 # What every compiled project has, whatever its model.

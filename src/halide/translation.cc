@@ -15,6 +15,7 @@ constexpr Statements kStatements[] = {
 constexpr Translation kTranslations[] = {
     translate_elementwise,
     translate_movement,
+    translate_products,
 };
 // clang-format on
 

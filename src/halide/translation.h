@@ -84,6 +84,7 @@ using Statements = bool (*)(Scope& scope, const ir::Node& node);
 
 std::optional<Python> translate_elementwise(Stage& s);
 std::optional<Python> translate_movement(Stage& s);
+std::optional<Python> translate_products(Stage& s);
 
 bool alias_view(Scope& scope, const ir::Node& node);
 

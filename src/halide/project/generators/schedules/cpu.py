@@ -4,10 +4,15 @@ from collections.abc import Sequence
 
 import halide as hl
 
+from generators.algorithms.products import Sums
+from generators.schedules import cpu_products
 from generators.tensor import Stage
 
 
 def schedule(output: Stage, stages: Sequence[Stage], target: hl.Target) -> None:
+    if len(stages) == 1 and isinstance(stages[0], Sums):
+        cpu_products.schedule(output, stages[0], target)
+        return
     for stage in stages:
         stage.func.compute_root()
     lanes = target.natural_vector_size(hl.Float(32))
