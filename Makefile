@@ -16,6 +16,8 @@ PYTHON_PACKAGES := python3-dev python3-venv
 TEST_PACKAGES := libgtest-dev libgmock-dev
 LINT_PACKAGES := clang-format clang-tidy-22
 CROSS_PACKAGES := g++-aarch64-linux-gnu qemu-user
+# To run compiled models as OpenCL and as Arm code.
+TARGET_PACKAGES := make ocl-icd-libopencl1 pocl-opencl-icd $(if $(filter aarch64,$(shell uname -m)),,$(CROSS_PACKAGES))
 # These are unpacked into the build folder instead, so the list has to name what they depend on too.
 ARM64_LIBRARIES := libhwy-dev libhwy1 libfmt-dev libfmt9 libgtest-dev libgmock-dev libjpeg62-turbo-dev libjpeg62-turbo \
                    libpng-dev libpng16-16 libzip-dev libzip4 zlib1g-dev zlib1g libbz2-1.0 libssl3
@@ -25,7 +27,7 @@ CXX_FILES = $(shell find include src cli python examples tests bench -name '*.cc
 configure = cmake --preset $(1) --log-level=WARNING $(CMAKE_FLAGS)
 WITH_PYTHON = -DPython_EXECUTABLE=$(BIN)/python
 
-.PHONY: all demo test test-sanitize test-arm64 lint format operators bench bench-choices clean
+.PHONY: all demo test test-sanitize test-arm64 lint format operators bench bench-compiled bench-choices clean
 .PHONY: build-tools python-tools test-tools arm64-tools lint-tools
 .NOTPARALLEL:
 
@@ -78,6 +80,9 @@ operators: all
 bench: all $(BENCH_VENV)/bench.installed
 	PYTHONPATH=build/python $(BENCH_VENV)/bin/python -m bench $(if $(MODELS),--models $(MODELS)) $(ARGS)
 
+bench-compiled: all $(BENCH_VENV)/bench.installed
+	VIRTUAL_ENV=$(BENCH_VENV) $(BENCH_VENV)/bin/python -m bench.compiled $(if $(MODELS),--models $(MODELS)) $(ARGS)
+
 bench-choices: build-tools
 	$(call configure,release)
 	cmake --build build --target bench_choices
@@ -91,7 +96,7 @@ build-tools:
 python-tools:
 	@scripts/install-packages $(BUILD_PACKAGES) $(PYTHON_PACKAGES)
 test-tools:
-	@scripts/install-packages $(BUILD_PACKAGES) $(PYTHON_PACKAGES) $(TEST_PACKAGES)
+	@scripts/install-packages $(BUILD_PACKAGES) $(PYTHON_PACKAGES) $(TEST_PACKAGES) $(TARGET_PACKAGES)
 arm64-tools:
 	@scripts/install-packages $(BUILD_PACKAGES) $(PYTHON_PACKAGES) $(CROSS_PACKAGES)
 	@scripts/unpack-arm64-packages build/arm64/libraries $(ARM64_LIBRARIES)

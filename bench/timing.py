@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.engines import ENGINES, Array, Job, Run
+from bench.engines import ENGINES, Array, Engine, Job, Run
 
 ROUND_SECONDS = 0.08
 IDLE_PROBE_SECONDS = 0.01
@@ -45,8 +45,12 @@ def _time_round(run: Run) -> list[float]:
 
 
 def start_then_time(name: str, job: Job) -> Iterator[Start | list[float]]:
+    return time_engine(ENGINES[name], job)
+
+
+def time_engine(engine: Engine, job: Job) -> Iterator[Start | list[float]]:
     """Yields a `Start`, then one round's samples each time it is resumed."""
-    engine, baseline = ENGINES[name], _memory_mb("VmRSS")
+    baseline = _memory_mb("VmRSS")
     module = engine.import_module()
     opened = time.perf_counter()
     run = engine.load(module, job)

@@ -4,16 +4,18 @@ import argparse
 import multiprocessing
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 
 import halide as hl
 
 from generators.pipeline import Pipeline
-from generators.schedules import cpu, naive
+from generators.schedules import cpu, gpu, naive
+from generators.tensor import Stage
 
 Generator = Callable[[Pipeline], None]
+Rules = Callable[[Stage, Sequence[Stage], hl.Target], None]
 _generators: dict[str, Generator] = {}
 _RUNTIME = "runtime"
 
@@ -23,17 +25,30 @@ def generator(function: Generator) -> Generator:
     return function
 
 
-def _compile(name: str, options: argparse.Namespace) -> str:
-    target, path = hl.Target(options.target), str(options.output / f"{name}.o")
-    if name == _RUNTIME:
-        hl.compile_standalone_runtime(path, target)
-        return name
+def _compile_pipeline(name: str, rules: Rules, path: str, symbol: str, target: hl.Target) -> None:
     pipeline = Pipeline()
     _generators[name](pipeline)
-    rules = naive if options.schedule == "naive" else cpu
-    rules.schedule(pipeline.result, pipeline.stages, target)
+    rules(pipeline.result, pipeline.stages, target)
     target = target.with_feature(hl.TargetFeature.NoRuntime).with_feature(hl.TargetFeature.NoBoundsQuery)
-    pipeline.result.func.compile_to_object(path, pipeline.inputs, f"{options.prefix}_{name}", target)
+    pipeline.result.func.compile_to_object(path, pipeline.inputs, symbol, target)
+
+
+def _compile(name: str, options: argparse.Namespace) -> str:
+    """Returns a line for the report of progress."""
+    target, path, symbol = hl.Target(options.target), str(options.output / f"{name}.o"), f"{options.prefix}_{name}"
+    if name == _RUNTIME:
+        hl.compile_standalone_runtime(path, target)
+    elif options.schedule == "naive":
+        _compile_pipeline(name, naive.schedule, path, symbol, target)
+    elif not target.has_gpu_feature():
+        _compile_pipeline(name, cpu.schedule, path, symbol, target)
+    else:
+        try:
+            _compile_pipeline(name, gpu.schedule, path, symbol, target)
+        except hl.HalideError as refusal:
+            # Devices lack some element types, for one.
+            _compile_pipeline(name, cpu.schedule, path, symbol, target)
+            return f"{name} runs on the CPU: {' '.join(str(refusal).split())[:200]}"
     return name
 
 
