@@ -58,12 +58,11 @@ def _tile(output: Stage, sums: Sums, sizes: Sequence[int], tail: hl.TailStrategy
 
 
 def _nest(output: Stage, sums: Sums, inner: list[hl.Var], outer: list[Loop]) -> None:
-    """Orders the loops, computes the sums in the innermost one around a tile, and shares the outermost among threads."""
+    """Orders the loops. The sums are computed in the innermost one around a tile, and threads share the outermost."""
     func = output.func
-    func.reorder(*inner, *(variable for variable, _ in outer)).vectorize(inner[0])
+    func.reorder(*inner, *(variable for variable, _ in outer))
     level = outer[0][0]
-    loops = [loop for loop in outer if loop[1] > 1]
-    if loops and prod(output.shape) * sums.terms >= _LEAST_PARALLEL_TERMS:
+    if prod(extent for _, extent in outer) > 1 and prod(output.shape) * sums.terms >= _LEAST_PARALLEL_TERMS:
         shared, extent = outer.pop()
         while outer and extent < _TASKS // 2:
             variable, size = outer.pop()
@@ -73,6 +72,14 @@ def _nest(output: Stage, sums: Sums, inner: list[hl.Var], outer: list[Loop]) -> 
         func.split(shared, task, shared, max(1, extent // _TASKS), hl.TailStrategy.GuardWithIf).parallel(task)
     func.never_partition_all()
     sums.func.compute_at(func, level).store_in(hl.MemoryType.Stack)
+
+
+def _vectorize_channels(output: Stage, channel: hl.Var, count: int, lanes: int) -> None:
+    """LLVM takes vectors apart lane by lane unless their length is a power of two."""
+    longest = 1 << (count.bit_length() - 1)
+    width = longest if longest == count else min(longest, lanes)
+    lane = hl.Var("lane")
+    output.func.split(channel, channel, lane, width, hl.TailStrategy.ShiftInwards).vectorize(lane).unroll(channel)
 
 
 def _unroll_tile(sums: Sums, sizes: Sequence[int], lanes: int) -> list[hl.Var]:
@@ -96,6 +103,7 @@ def _dense(output: Stage, sums: DenseSums, lanes: int, registers: int) -> None:
     if sums.weight_bytes > max(sums.input_bytes, _CACHED_BYTES):
         outer.insert(sums.pixel_axes, outer.pop(0))
     _nest(output, sums, inner, outer)
+    _vectorize_channels(output, inner[0], min(sums.panel, sums.shape[-1]), lanes)
 
     update = sums.func.update()
     run, *reduction = sums.func.rvars()
@@ -112,6 +120,7 @@ def _channelwise(output: Stage, sums: ChannelSums, lanes: int, registers: int) -
     sizes = [min(lanes, sums.shape[-1]), columns]
     inner, outer = _tile(output, sums, sizes, hl.TailStrategy.ShiftInwards)
     _nest(output, sums, inner, outer)
+    _vectorize_channels(output, inner[0], sizes[0], lanes)
 
     update, taps = sums.func.update(), sums.func.rvars()
     update.reorder(*_unroll_tile(sums, sizes, lanes), *taps)
