@@ -1,22 +1,19 @@
-tercel_layer(base SOURCES buffer.cc bytes.cc dtype.cc mapping.cc fixed_point.cc rescale.cc shape.cc strided.cc tensor.cc text.cc)
+tercel_layer(base SOURCES
+  buffer.cc bytes.cc dtype.cc fixed_point.cc mapping.cc rescale.cc shape.cc strided.cc tensor.cc text.cc)
 
 tercel_layer(ir USES base PRECOMPILE base/check.h ir/graph.h SOURCES
-  ops/detection.cc
-  ops/determinant.cc ops/random.cc
-  ops/recurrent.cc
-  ops/ranged.cc
-  ops/region_pool.cc
-  ops/fixed_layer_norm.cc ops/recurrent.cc
-  ops/bitcast.cc ops/cumulative.cc ops/fft.cc ops/nonzero.cc ops/scatter.cc ops/suppression.cc ops/top_k.cc ops/unique.cc
-  builder.cc call.cc compose.cc constant.cc graph.cc interpreter.cc nested.cc op.cc printer.cc tracking.cc type.cc value.cc
-  ops/binary.cc ops/control.cc ops/expect.cc ops/gather.cc ops/layer_norm.cc ops/linear.cc ops/movement.cc ops/normalize.cc ops/pool.cc ops/quantized.cc ops/reduce.cc
-  ops/fixed_reduce.cc ops/fixed_softmax.cc ops/integer_bilinear.cc
-  ops/resize.cc ops/shape.cc ops/unary.cc ops/window.cc)
+  builder.cc call.cc compose.cc constant.cc graph.cc interpreter.cc nested.cc op.cc printer.cc tracking.cc type.cc
+  value.cc
+  ops/binary.cc ops/bitcast.cc ops/control.cc ops/cumulative.cc ops/detection.cc ops/determinant.cc ops/expect.cc
+  ops/fft.cc ops/fixed_layer_norm.cc ops/fixed_reduce.cc ops/fixed_softmax.cc ops/gather.cc ops/integer_bilinear.cc
+  ops/layer_norm.cc ops/linear.cc ops/movement.cc ops/nonzero.cc ops/normalize.cc ops/pool.cc ops/quantized.cc
+  ops/random.cc ops/ranged.cc ops/recurrent.cc ops/reduce.cc ops/region_pool.cc ops/resize.cc ops/scatter.cc
+  ops/shape.cc ops/suppression.cc ops/top_k.cc ops/unary.cc ops/unique.cc ops/window.cc)
 
 tercel_layer(passes USES ir PRECOMPILE passes/rewriter.h SOURCES
-  activations.cc axis_order.cc fold_affine.cc fold_padding.cc gelu.cc layer_norm.cc keep_integers.cc optimize.cc reordered.cc rewriter.cc
-  dense_layers.cc merge_siblings.cc open_batch.cc regroup_conv.cc untranspose_conv.cc
-  simplify.cc sink_transposes.cc subgraphs.cc tables.cc wanted_orders.cc)
+  activations.cc axis_order.cc dense_layers.cc fold_affine.cc fold_padding.cc gelu.cc keep_integers.cc layer_norm.cc
+  merge_siblings.cc open_batch.cc optimize.cc regroup_conv.cc reordered.cc rewriter.cc simplify.cc sink_transposes.cc
+  subgraphs.cc tables.cc untranspose_conv.cc wanted_orders.cc)
 
 add_subdirectory(formats)
 add_subdirectory(kernels)
@@ -25,6 +22,11 @@ add_subdirectory(runtime)
 
 tercel_layer(api USES formats runtime SOURCES diagnostics.cc inputs.cc model.cc resized.cc session.cc)
 target_compile_definitions(tercel_api PRIVATE TERCEL_VERSION="${PROJECT_VERSION}")
+
+# The library has to stay small, and no run spends its time in these.
+set_source_files_properties(
+  api/diagnostics.cc api/model.cc api/resized.cc ir/compose.cc ir/nested.cc ir/printer.cc passes/open_batch.cc
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os> SKIP_PRECOMPILE_HEADERS ON)
 
 # Above the inference library, for the command and the Python module.
 if(TERCEL_CLI OR TERCEL_PYTHON)
