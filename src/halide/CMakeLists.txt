@@ -7,9 +7,12 @@ tercel_layer(halide USES passes plan PRECOMPILE base/check.h halide/translation.
   target.cc
   translation.cc
   ops/elementwise.cc
+  ops/fixed_reductions.cc
   ops/movement.cc
   ops/factors.cc
   ops/products.cc
+  ops/reductions.cc
+  ops/resampling.cc
 )
 
 # What every compiled project has, whatever its model.

@@ -11,11 +11,15 @@ namespace {
 // clang-format off
 constexpr Statements kStatements[] = {
     alias_view,
+    reduce_nothing,
 };
 constexpr Translation kTranslations[] = {
     translate_elementwise,
     translate_movement,
     translate_products,
+    translate_reduction,
+    translate_fixed_reduction,
+    translate_resampling,
 };
 // clang-format on
 

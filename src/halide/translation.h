@@ -85,7 +85,11 @@ using Statements = bool (*)(Scope& scope, const ir::Node& node);
 std::optional<Python> translate_elementwise(Stage& s);
 std::optional<Python> translate_movement(Stage& s);
 std::optional<Python> translate_products(Stage& s);
+std::optional<Python> translate_reduction(Stage& s);
+std::optional<Python> translate_fixed_reduction(Stage& s);
+std::optional<Python> translate_resampling(Stage& s);
 
 bool alias_view(Scope& scope, const ir::Node& node);
+bool reduce_nothing(Scope& scope, const ir::Node& node);
 
 }  // namespace tercel::halide

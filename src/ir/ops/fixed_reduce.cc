@@ -41,16 +41,18 @@ TensorType RescaleSums::infer(const Operands& in) const {
   return {to, in[0].dims()};
 }
 
+FixedPoint RescaleSums::factor(int64_t count) const { return divided(FixedPoint::of(multiplier), mean ? count : 1); }
+
 void RescaleSums::evaluate(Call& call) const {
   const auto sums = call.read<int32_t>(0);
   const int64_t count = call.read<int64_t>(1)[0];
   const auto y = call.write<int32_t>();
   if (count <= 0) return std::fill(y.begin(), y.end(), 0);
-  const FixedPoint factor = divided(FixedPoint::of(multiplier), mean ? count : 1);
+  const FixedPoint scaling = factor(count);
   const IntegerRange range = range_of(to);
   for (size_t i = 0; i < y.size(); ++i) {
     const auto centred = static_cast<int32_t>(sums[i] - input_zero * static_cast<uint64_t>(count));
-    y[i] = saturate(int64_t{multiply_rounding_twice(centred, factor)} + output_zero, range);
+    y[i] = saturate(int64_t{multiply_rounding_twice(centred, scaling)} + output_zero, range);
   }
 }
 
@@ -65,6 +67,10 @@ TensorType FixedProduct::infer(const Operands& in) const {
   return Reduce{}.infer(in);
 }
 
+FixedPoint FixedProduct::factor(int64_t count) const {
+  return FixedPoint::of(input_scale / std::pow(double{output_scale}, 1 / static_cast<double>(count)));
+}
+
 void FixedProduct::evaluate(Call& call) const {
   const View& input = call.input(0);
   const IntegerRange range = range_of(input.dtype());
@@ -74,8 +80,7 @@ void FixedProduct::evaluate(Call& call) const {
     const int64_t one = round_to_integer(1 / output_scale, Ties::kAway) + output_zero;
     return std::fill(y.begin(), y.end(), saturate(one, range));
   }
-  const double share = static_cast<double>(y.size()) / static_cast<double>(x.size());
-  const FixedPoint factor = FixedPoint::of(input_scale / std::pow(double{output_scale}, share));
+  const FixedPoint share = factor(std::ssize(x) / std::ssize(y));
   const auto started = call.temporary<bool>(std::ssize(y));
   std::ranges::fill(started, false);
   const StridedLoop<2> loop(input.shape,
@@ -84,11 +89,11 @@ void FixedProduct::evaluate(Call& call) const {
     for (int64_t i = 0; i < loop.row_length(); ++i) {
       const int64_t place = at[1] + i * loop.step(1);
       const int64_t centred = int64_t{x[at[0] + i]} - input_zero;
-      y[place] = started[place] ? multiply_short_mantissa(y[place] * centred, factor) : static_cast<int32_t>(centred);
+      y[place] = started[place] ? multiply_short_mantissa(y[place] * centred, share) : static_cast<int32_t>(centred);
       started[place] = true;
     }
   });
-  for (int32_t& product : y) product = saturate(int64_t{multiply_short_mantissa(product, factor)} + output_zero, range);
+  for (int32_t& product : y) product = saturate(int64_t{multiply_short_mantissa(product, share)} + output_zero, range);
 }
 
 std::string FixedL2Normalize::describe() const {

@@ -18,6 +18,9 @@ struct RescaleSums {
   std::string describe() const;
   TensorType infer(const Operands& in) const;
   void evaluate(Call& call) const;
+
+  // For sums of `count` elements.
+  FixedPoint factor(int64_t count) const;
 };
 
 // (x, axes) -> x's type, shaped as by Reduce. Each factor takes an equal share of the rescaling, so that the product
@@ -32,6 +35,9 @@ struct FixedProduct {
   std::string describe() const;
   TensorType infer(const Operands& in) const;
   void evaluate(Call& call) const;
+
+  // The share of each of `count` factors.
+  FixedPoint factor(int64_t count) const;
 };
 
 // (x of 8 bits) -> x's type: each row of x - input_zero along the last axis, scaled to the length 128, around the
