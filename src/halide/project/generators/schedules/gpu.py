@@ -1,12 +1,16 @@
 """Schedules for OpenCL and CUDA: a kernel for each stage, whose neighbouring threads take neighbouring elements."""
 
 from collections.abc import Sequence
+from math import prod
 
 import halide as hl
 
+from generators.algorithms.products import DenseSums, Sums
 from generators.tensor import Stage
 
 _THREADS = 128
+_TILE = 4
+_LEAST_TILES = 2048  # With fewer threads, a device idles.
 
 
 def _spread(loops: hl.Func | hl.Stage, axes: Sequence[hl.Var]) -> hl.Var:
@@ -19,7 +23,7 @@ def _spread(loops: hl.Func | hl.Stage, axes: Sequence[hl.Var]) -> hl.Var:
     point = axes[0]
     for axis in axes[1:]:
         loops.fuse(point, axis, point)
-    loops.gpu_tile(point, block, thread, _THREADS, hl.TailStrategy.GuardWithIf)
+    loops.gpu_tile(point, block, thread, _THREADS, hl.TailStrategy.GuardWithIf).never_partition_all()
     return thread
 
 
@@ -32,7 +36,29 @@ def _spread_definitions(func: hl.Func) -> None:
         _spread(func.update(index).reorder(*func.rvars(index), *axes), axes)
 
 
+def _tile_products(output: Stage, sums: Sums) -> None:
+    """Each thread keeps a tile of sums in registers, and applies what follows them as it stores them."""
+    side = _TILE if prod(output.shape) >= _LEAST_TILES * _TILE**2 else _TILE // 2
+    # Pixels share their weights. Only dense products also have channels that share their inputs.
+    wanted = [side if isinstance(sums, DenseSums) else 1, side]
+    axes, tiled = output.func.args(), sums.func.args()[: len(wanted)]
+    within = [hl.Var(f"within_{axis.name()}") for axis in tiled]
+    for axis, inner, most, extent in zip(tiled, within, wanted, reversed(output.shape), strict=False):
+        size = min(most, extent)
+        output.func.split(axis, axis, inner, size, hl.TailStrategy.ShiftInwards).unroll(inner)
+        sums.func.bound_extent(axis, size).unroll(axis).update().unroll(axis)
+    for axis in sums.func.args()[len(tiled) :]:
+        sums.func.bound_extent(axis, 1)
+    thread = _spread(output.func.reorder(*within, *axes), axes)
+    sums.func.compute_at(output.func, thread).store_in(hl.MemoryType.Register)
+    sums.func.update().reorder(*tiled, *sums.func.rvars()).never_partition_all()
+
+
 def schedule(output: Stage, stages: Sequence[Stage], target: hl.Target) -> None:
-    _spread_definitions(output.func)
+    if stages and isinstance(sums := stages[-1], Sums):
+        _tile_products(output, sums)
+        stages = stages[:-1]
+    else:
+        _spread_definitions(output.func)
     for stage in stages:
         _spread_definitions(stage.func.compute_root())
