@@ -1,10 +1,13 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
 
 # Set before any test imports ONNX Runtime.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# `tercel compile` takes Halide from here, whichever Python the command was built with.
+os.environ["VIRTUAL_ENV"] = sys.prefix
 
 
 def pytest_addoption(parser):

@@ -5,6 +5,7 @@ import os
 import resource
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -86,6 +87,29 @@ def test_the_static_library_links_from_c(built):
     assert (done.returncode, done.stderr) == (1, "a.npy: expected 24 bytes\n")
     needed = subprocess.check_output(["readelf", "--dynamic", built / "build/libin.so"], text=True)
     assert not any(name in needed for name in ("stdc++", "Halide", "tercel"))
+
+
+def test_two_folders_join_a_project(cli, built, sum_model):
+    write_project(cli, sum_model, "--name", "sum")
+    Path("CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.22)
+        project(app C)
+        add_subdirectory(out)
+        add_executable(app app.c)
+        target_link_libraries(app sum_static "{built}/build/libin.a")
+        target_include_directories(app PRIVATE "{built}")""")
+    Path("app.c").write_text("""
+        #include "in.h"
+        #include "sum.h"
+        static _Alignas(64) char workspace[IN_WORKSPACE_BYTES + SUM_WORKSPACE_BYTES];
+        int main(void) {
+          float x[6] = {1}, y[3][6], z[3];
+          if (in_run(x, x, x, x, x, x, y[0], y[1], y[2], workspace, 2)) return 0;
+          return sum_run(x, y[2], z, workspace, 1) || !sum_run(x, x, z, workspace + 1, 1) ? 0 : (int)z[0];
+        }""")
+    subprocess.run(["cmake", "-B", "build", f"-DPython_EXECUTABLE={sys.executable}"], check=True)
+    subprocess.run(["cmake", "--build", "build", "--target", "app"], check=True)
+    assert subprocess.run(["build/app"]).returncode == 3
 
 
 def test_without_halide_it_says_how_to_go_on(cli, sum_model):
