@@ -6,8 +6,11 @@ tercel_layer(halide USES passes plan PRECOMPILE base/check.h halide/translation.
   source_text.cc
   target.cc
   translation.cc
+  ops/control.cc
   ops/elementwise.cc
   ops/fixed_reductions.cc
+  ops/plain.cc
+  ops/recurrent.cc
   ops/movement.cc
   ops/factors.cc
   ops/products.cc
@@ -17,6 +20,8 @@ tercel_layer(halide USES passes plan PRECOMPILE base/check.h halide/translation.
 
 # What every compiled project has, whatever its model.
 file(GLOB_RECURSE common_files CONFIGURE_DEPENDS project/*.cmake project/*.h project/*.py)
+file(GLOB plain_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/ir/plain/*.h)
+list(APPEND common_files ${plain_files})
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/common_files.cc)
 add_custom_command(
   OUTPUT ${embedded}

@@ -51,6 +51,9 @@ std::string Program::use(const Array& array, std::string_view qualifier) {
   plan::Lifetime& lifetime = blocks_[array.block].lifetime;
   lifetime.last_step = static_cast<int>(statements_.size());
   lifetime.first_step = std::min(lifetime.first_step, lifetime.last_step);
+  for (const Braces& loop : closed_loops_) {
+    if (lifetime.first_step < loop.last_step) lifetime.first_step = std::min(lifetime.first_step, loop.first_step);
+  }
   std::string arguments = text("m", array.block, array.offset != 0 ? text(" + ", array.offset) : "");
   for (const int64_t size : array.shape) arguments += text(", ", size);
   const std::string_view element = array.dtype == DType::kFloat16    ? "Float16"
@@ -62,7 +65,30 @@ std::string Program::use(const Array& array, std::string_view qualifier) {
 std::string Program::read(const Array& array) { return use(array, "const "); }
 std::string Program::written(const Array& array) { return use(array, ""); }
 
-void Program::add_statement(std::string line) { statements_.push_back(std::move(line)); }
+void Program::add_statement(std::string line) {
+  statements_.push_back(std::move(line.insert(0, 2 * open_.size(), ' ')));
+}
+
+void Program::open(const std::string& head, bool is_loop) {
+  const auto step = static_cast<int>(statements_.size());
+  add_statement(head + " {");
+  open_.push_back({step, step, is_loop});
+}
+
+void Program::close() {
+  Braces braces = open_.back();
+  open_.pop_back();
+  braces.last_step = static_cast<int>(statements_.size());
+  add_statement("}");
+  if (!braces.is_loop) return;
+  closed_loops_.push_back(braces);
+  for (Block& block : blocks_) {
+    plan::Lifetime& lifetime = block.lifetime;
+    if (lifetime.first_step <= braces.first_step && lifetime.last_step >= braces.first_step) {
+      lifetime.last_step = braces.last_step;
+    }
+  }
+}
 
 std::string Program::add_pipeline(std::string_view name, const std::string& body) {
   std::string& known = names_by_body_[body];

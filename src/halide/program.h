@@ -49,6 +49,11 @@ class Program {
   std::string written(const Array& array);
   // A line of the driver. One that can fail is wrapped in CHECK, which returns its complaint.
   void add_statement(std::string line);
+  // Statements in braces after `head`, such as "if (...)". What is used both in a loop and outside lasts all through
+  // it.
+  void open_branch(const std::string& head) { open(head, false); }
+  void open_loop(const std::string& head) { open(head, true); }
+  void close();
   // A header of project/support that the statements need.
   void include(const std::string& header) { headers_.insert(header); }
 
@@ -63,6 +68,13 @@ class Program {
   const std::vector<std::pair<std::string, std::string>>& pipelines() const { return pipelines_; }
 
  private:
+  struct Braces {
+    int first_step;
+    int last_step;
+    bool is_loop;
+  };
+
+  void open(const std::string& head, bool is_loop);
   Array add_block(Block block, DType dtype, const Shape& shape);
   std::string use(const Array& array, std::string_view qualifier);
 
@@ -70,6 +82,8 @@ class Program {
   std::string weights_;
   std::unordered_multimap<size_t, std::pair<int, size_t>> constants_;  // By hash: the block, and its offset there.
   std::vector<std::string> statements_;
+  std::vector<Braces> open_;
+  std::vector<Braces> closed_loops_;
   std::set<std::string> headers_;
   std::vector<std::pair<std::string, std::string>> pipelines_;
   std::map<std::string, std::string> names_by_body_;

@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "base/check.h"
 #include "halide/translation.h"
+#include "passes/subgraphs.h"
 
 namespace tercel::halide {
 namespace {
@@ -34,28 +35,21 @@ std::vector<Array> lay_out_state(Scope& scope, std::span<const Tensor> initial, 
   std::vector<Array> state;
   if (initial.empty()) return state;
   interface.state_bytes = kCacheLine;
-  scope.program.add_statement("if (begins_afresh(state)) {");
+  scope.program.open_branch("if (begins_afresh(state))");
   for (const Tensor& tensor : initial) {
     state.push_back(scope.program.argument(text("bytes(state) + ", interface.state_bytes), ir::type_of(tensor)));
     interface.state_bytes += round_up(state.back().byte_size(), kCacheLine);
     scope.copy(scope.program.constant(tensor), state.back());
   }
-  scope.program.add_statement("}");
+  scope.program.close();
   return state;
 }
 
-void keep_state(Scope& scope, std::vector<Array> next, const std::vector<Array>& state) {
-  // One variable may take the value that another had.
-  for (Array& array : next) {
-    if (std::ranges::count(state, array.block, &Array::block) == 0) continue;
-    const Array saved = scope.program.temporary(array.dtype, array.shape);
-    scope.copy(array, saved);
-    array = saved;
+void keep_state(Scope& scope, const std::vector<Array>& next, const std::vector<Array>& state) {
+  if (!std::ranges::equal(next, state, {}, &Array::shape, &Array::shape)) {
+    unsupported("state that changes its shape can't be compiled");
   }
-  for (size_t i = 0; i < state.size(); ++i) {
-    if (!(next[i].shape == state[i].shape)) unsupported("state that changes its shape can't be compiled");
-    scope.copy(next[i], state[i]);
-  }
+  scope.assign(next, state);
 }
 
 Interface translate(const ir::Graph& graph, std::span<const Tensor> initial_state, const std::string& prefix,
@@ -138,7 +132,7 @@ void check_options(const ProjectOptions& options) {
 Project make_project(const ir::Graph& graph, std::span<const Tensor> initial_state, const ProjectOptions& options) {
   check_options(options);
   Program program(Target::parse(options.target));
-  Interface interface = translate(graph, initial_state, options.name, program);
+  Interface interface = translate(passes::specialize_subgraphs(graph), initial_state, options.name, program);
   const Driver driver = write_driver(program, interface);
 
   Files files = common_files();

@@ -1,9 +1,10 @@
 #include "halide/translation.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/check.h"
-#include "ir/constant.h"
+#include "ir/builder.h"
 
 namespace tercel::halide {
 namespace {
@@ -12,6 +13,9 @@ namespace {
 constexpr Statements kStatements[] = {
     alias_view,
     reduce_nothing,
+    add_control_flow,
+    add_recurrent_layer,
+    call_plain_kernel,
 };
 constexpr Translation kTranslations[] = {
     translate_elementwise,
@@ -115,6 +119,29 @@ void Scope::alias(ir::ValueId id, const Array& whole, int64_t byte_offset) {
 void Scope::copy(const Array& source, const Array& target) {
   if (source.byte_size() > 0)
     program.add_statement(text("CHECK(copy(", program.read(source), ", ", program.written(target), "));"));
+}
+
+void Scope::assign(std::vector<Array> sources, std::span<const Array> targets) {
+  const auto stays = [&](size_t i) { return sources[i].block == targets[i].block; };
+  for (size_t i = 0; i < sources.size(); ++i) {
+    if (stays(i) || std::ranges::count(targets, sources[i].block, &Array::block) == 0) continue;
+    const Array saved = program.temporary(sources[i].dtype, sources[i].shape);
+    copy(std::exchange(sources[i], saved), saved);
+  }
+  for (size_t i = 0; i < sources.size(); ++i) {
+    if (!stays(i)) copy(sources[i], targets[i]);
+  }
+}
+
+Array Scope::apply(const ir::Node& node, const ir::Op& op, const Array& operand) {
+  ir::Builder b;
+  b.set_origin(node.origin);
+  b.output("", b.add(op, {b.input("", {operand.dtype, ir::to_dims(operand.shape)})}));
+  return Scope(program, b.graph(), refusals).translate({&operand, 1})[0];
+}
+
+Array Scope::converted(const ir::Node& node, const Array& array, DType dtype) {
+  return array.dtype == dtype ? array : apply(node, ir::Cast{dtype}, array);
 }
 
 Shape Stage::integers(size_t index) const {

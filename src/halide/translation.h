@@ -31,6 +31,11 @@ class Scope {
   // Makes the value a part of another array.
   void alias(ir::ValueId id, const Array& whole, int64_t byte_offset = 0);
   void copy(const Array& source, const Array& target);
+  // Copies as if all at once: a source may be one of the targets.
+  void assign(std::vector<Array> sources, std::span<const Array> targets);
+  // An operator that the translation of `node` needs besides.
+  Array apply(const ir::Node& node, const ir::Op& op, const Array& operand);
+  Array converted(const ir::Node& node, const Array& array, DType dtype);
 
  private:
   void translate(const plan::Group& group);
@@ -91,5 +96,8 @@ std::optional<Python> translate_resampling(Stage& s);
 
 bool alias_view(Scope& scope, const ir::Node& node);
 bool reduce_nothing(Scope& scope, const ir::Node& node);
+bool add_control_flow(Scope& scope, const ir::Node& node);
+bool add_recurrent_layer(Scope& scope, const ir::Node& node);
+bool call_plain_kernel(Scope& scope, const ir::Node& node);
 
 }  // namespace tercel::halide

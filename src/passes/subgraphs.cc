@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/ops/control.h"
+#include "passes/optimize.h"
 
 namespace tercel::passes {
 namespace {
@@ -67,6 +68,40 @@ ir::Op with_optimized_subgraphs(const ir::Graph& graph, const Node& node, const 
   return ir::Loop{optimized(loop->body, optimize, constant_for), loop->carried};
 }
 
+bool has_subgraphs(const ir::Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [](const Node& node) { return node.op.is<ir::If, ir::Loop>(); });
+}
+
+ir::GraphPtr specialized(const ir::Graph& graph, std::span<const Value> inputs) {
+  return std::make_shared<ir::Graph>(specialize_subgraphs(specialize(graph, inputs)));
+}
+
+ValueIds add_specialized(Rewriter& r, const ir::If& choice, const ValueIds& operands) {
+  const auto branch = [&](bool condition) {
+    std::vector<Value> inputs;
+    for (size_t i = 0; i < choice.branch(condition)->inputs.size(); ++i) {
+      inputs.push_back(r[operands[choice.first_operand(condition) + i]]);
+    }
+    return specialized(*choice.branch(condition), inputs);
+  };
+  if (const std::optional<double> known = r[operands[0]].scalar()) {
+    return inline_graph(r, *branch(*known != 0), std::span(operands).subspan(choice.first_operand(*known != 0)));
+  }
+  return r.add_node(ir::If{branch(true), branch(false)}, operands);
+}
+
+ValueIds add_specialized(Rewriter& r, const ir::Loop& loop, const ValueIds& operands) {
+  std::vector<Value> inputs = {{.type = {DType::kInt64}}};
+  for (const ValueId id : std::span(operands).subspan(ir::Loop::kFirstCarried)) {
+    inputs.push_back(inputs.size() <= loop.carried ? Value{.type = r[id].type} : r[id]);
+  }
+  const ir::GraphPtr body = specialized(*loop.body, inputs);
+  for (size_t i = 1; i <= loop.carried; ++i) {
+    if (!same_dims((*body)[body->outputs[i].value].dims(), inputs[i].dims())) return r.add_node(loop, operands);
+  }
+  return r.add_node(ir::Loop{body, loop.carried}, operands);
+}
+
 }  // namespace
 
 std::optional<ValueIds> inline_known_branch(Rewriter& r, const Node& old_node) {
@@ -77,13 +112,25 @@ std::optional<ValueIds> inline_known_branch(Rewriter& r, const Node& old_node) {
 }
 
 std::optional<ir::Graph> optimize_subgraphs(const ir::Graph& graph, const OptimizeGraph& optimize) {
-  if (std::ranges::none_of(graph.nodes, [](const Node& node) { return node.op.is<ir::If, ir::Loop>(); }))
-    return std::nullopt;
+  if (!has_subgraphs(graph)) return std::nullopt;
   Rewriter r(graph);
   r.for_each_node([&](const Node& node) {
     return r.copy({with_optimized_subgraphs(graph, node, optimize), node.inputs});
   });
   return std::move(r).finish();
+}
+
+ir::Graph specialize_subgraphs(const ir::Graph& graph) {
+  if (!has_subgraphs(graph)) return graph;
+  Rewriter r(graph);
+  r.for_each_node([&](const Node& node) {
+    ValueIds operands = node.inputs;
+    for (ValueId& id : operands) id = r.mapped(id);
+    if (const auto* const choice = node.op.as<ir::If>()) return add_specialized(r, *choice, operands);
+    if (const auto* const loop = node.op.as<ir::Loop>()) return add_specialized(r, *loop, operands);
+    return r.add_node(node.op, operands);
+  });
+  return remove_dead_code(std::move(r).finish());
 }
 
 }  // namespace tercel::passes

@@ -16,4 +16,8 @@ using OptimizeGraph = std::function<ir::Graph(const ir::Graph& graph, std::span<
 // The graph with its branches and loop bodies optimised, if it has any. Constants that they are given move into them.
 std::optional<ir::Graph> optimize_subgraphs(const ir::Graph& graph, const OptimizeGraph& optimize);
 
+// A specialised graph whose branches and loop bodies are specialised too, for the types of their operands. A loop stays
+// as it is if a carried value changes its shape.
+ir::Graph specialize_subgraphs(const ir::Graph& graph);
+
 }  // namespace tercel::passes

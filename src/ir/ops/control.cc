@@ -8,9 +8,6 @@
 namespace tercel::ir {
 namespace {
 
-// A loop that gets this far is taken to be endless.
-constexpr int64_t kMaxIterations = 10'000'000;
-
 void expect_one(const TensorType& type, DType dtype, std::string_view what) {
   const bool may_be_one = std::ranges::all_of(type.dims, [](const Dim& dim) { return dim.may_be(1); });
   require(type.dtype == dtype && may_be_one, "expected one ", dtype, " as ", what, ", got ", type);
@@ -37,6 +34,14 @@ void expect_inputs(const Graph& graph, size_t first_input, const Operands& in, s
 }
 
 const TensorType& output_type(const Graph& graph, size_t index) { return graph[graph.outputs[index].value].type; }
+
+Dim count_iterations(const Graph& body, const Operands& in) {
+  const std::optional<double> trips = in[0].scalar();
+  const auto always_holds = [](const Value& condition) { return condition.scalar().value_or(0) != 0; };
+  const bool is_counted =
+      trips && *trips <= Loop::kMaxIterations && always_holds(in[1]) && always_holds(body[body.outputs[0].value]);
+  return is_counted ? Dim(static_cast<int64_t>(std::max(*trips, 0.0))) : Dim::unknown();
+}
 
 // What the iterations of a loop give for one of its stacked results.
 class Stack {
@@ -109,7 +114,7 @@ std::vector<TensorType> Loop::infer(const Operands& in) const {
       expect_fit(output_type(*body, i), types.emplace_back((*body)[body->inputs[i].value].type));
     } else {
       // Without any iteration, the open sizes of an item are 0.
-      Dims dims(1);
+      Dims dims = {count_iterations(*body, in)};
       for (const Dim& dim : output_type(*body, i).dims) dims.push_back(dim.is_number() ? dim : Dim::unknown());
       types.push_back(output_type(*body, i).with_dims(dims));
     }

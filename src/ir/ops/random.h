@@ -1,16 +1,14 @@
 #pragma once
 
 #include "ir/op.h"
+#include "ir/plain/random.h"
 
 namespace tercel::ir {
 
 // (shape, integer counters) -> float64 draws. They are a function of the seed, the counters and their own position, so
 // the operator has no state: whoever wants fresh draws changes a counter. Not for cryptography.
 struct Random {
-  enum class Distribution : uint8_t {
-    kUniform,  // In [0, 1).
-    kNormal,   // With mean 0 and deviation 1.
-  };
+  using Distribution = plain::Distribution;
 
   Distribution distribution = Distribution::kUniform;
   uint64_t seed = 0;

@@ -2,39 +2,19 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
-#include <limits>
 
 #include "base/check.h"
 
 namespace tercel::ir {
 namespace {
 
-// A range, and the integers that span it.
-struct Span {
-  Span(Call& call, size_t first, DType dtype)
-      : min(call.read<float>(first)[0]),
-        max(call.read<float>(first + 1)[0]),
-        low(range_of(dtype).low),
-        high(range_of(dtype).high) {}
+constexpr auto complain = [](const auto&... parts) -> const char* { invalid(parts...); };
 
-  float width() const { return max - min; }
-  double steps() const { return high - low; }
-  float lowest() const { return static_cast<float>(low); }
-  float highest() const { return static_cast<float>(high); }
-  // The width with one more step.
-  double cover() const { return width() * ((steps() + 1) / steps()); }
-
-  float symmetric_steps_per_unit() const {
-    const auto fitting = [](float end, float real) {
-      return end * real > 0 ? end / real : std::numeric_limits<float>::max();
-    };
-    return std::min(fitting(lowest(), min), fitting(highest(), max));
-  }
-
-  float min, max;
-  double low, high;
-};
+plain::Span span_of(Call& call, size_t first, DType dtype) {
+  const auto [low, high] = range_of(dtype);
+  return {call.read<float>(first)[0], call.read<float>(first + 1)[0], static_cast<double>(low),
+          static_cast<double>(high)};
+}
 
 void expect_bounds(const Operands& in, size_t first, size_t count) {
   in.expect_at_most(first + count);
@@ -44,9 +24,6 @@ void expect_bounds(const Operands& in, size_t first, size_t count) {
             in[i].type);
   }
 }
-
-// Towards zero. NaN gives `low`.
-int64_t saturated(double x, double low, double high) { return static_cast<int64_t>(std::min(std::max(low, x), high)); }
 
 const char* name_of(RangeFormula formula) {
   return std::array{"from_minimum", "on_grid", "on_grid_in_double", "symmetric"}[static_cast<size_t>(formula)];
@@ -66,35 +43,8 @@ TensorType ToRanged::infer(const Operands& in) const {
 }
 
 void ToRanged::evaluate(Call& call) const {
-  const Span span(call, 1, to);
-  const IntegerRange bounds = range_of(call.output().dtype());
-  const auto each = [&](const auto& function) {
-    std::ranges::transform(call.read<float>(0), call.write<int32_t>().begin(),
-                           [&](float x) { return saturated(function(x), bounds.low, bounds.high); });
-  };
-  const auto whole = [&](float x) { return ties == Ties::kAway ? std::round(x) : std::nearbyint(x); };
-  const auto per_unit = span.width() == 0 ? 0 : static_cast<float>(span.steps() / span.width());
-
-  if (formula == RangeFormula::kFromMinimum) {
-    const bool adds_half = span.low == 0 && ties == Ties::kAway;
-    each([&](float x) {
-      const float steps = (std::max(std::min(x, span.max), span.min) - span.min) * per_unit;
-      return adds_half ? steps + 0.5F : whole(steps + span.lowest());
-    });
-  } else if (formula == RangeFormula::kOnGrid) {
-    const float offset = std::round(span.min * per_unit) - span.lowest();
-    const float highest = std::min(span.highest(), 0x1.fffffep30F);
-    each([&](float x) { return std::min(whole(x * per_unit) - offset, highest); });
-  } else if (formula == RangeFormula::kOnGridInDouble) {
-    const double scale = span.width() == 0 ? 0 : (span.steps() + 1) / span.cover();
-    const double offset = std::round(span.min * scale) - span.low;
-    each([&](float x) { return std::round(x * scale) - offset; });
-  } else {
-    const float scale = span.symmetric_steps_per_unit();
-    const float least = span.lowest() / scale;
-    const float greatest = span.highest() / scale;
-    each([&](float x) { return whole(std::max(std::min(x, greatest), least) * scale); });
-  }
+  plain::to_ranged(formula, ties == Ties::kAway, unbounded, call.read<float>(0), span_of(call, 1, to),
+                   call.write<int32_t>());
 }
 
 std::string FromRanged::describe() const { return text("from_ranged ", name_of(formula)); }
@@ -106,29 +56,7 @@ TensorType FromRanged::infer(const Operands& in) const {
 }
 
 void FromRanged::evaluate(Call& call) const {
-  const Span span(call, 1, call.input(0).dtype());
-  const auto each = [&](const auto& function) {
-    std::ranges::transform(call.read<int32_t>(0), call.write<float>().begin(), function);
-  };
-  const auto on_grid = [&](float step) { return span.width() == 0 ? span.min : std::round(span.min / step) * step; };
-
-  if (formula == RangeFormula::kFromMinimum) {
-    const float step = span.width() / static_cast<float>(span.steps());
-    each([&](int32_t x) { return (static_cast<float>(x) - span.lowest()) * step + span.min; });
-  } else if (formula == RangeFormula::kOnGrid) {
-    const auto step = static_cast<float>(span.width() / span.steps());
-    const float origin = on_grid(step) - span.lowest() * step;
-    each([&](int32_t x) { return origin + static_cast<float>(x) * step; });
-  } else if (formula == RangeFormula::kOnGridInDouble) {
-    const double step = span.cover() / (span.steps() + 1);
-    const double least = on_grid(static_cast<float>(step));
-    each([&](int32_t x) { return static_cast<float>(least + (static_cast<float>(x) - span.low) * step); });
-  } else {
-    const float upper = span.max / span.highest();
-    const float widest = span.low == 0 ? upper : std::max(span.min / span.lowest(), upper);
-    const float step = std::fpclassify(widest) == FP_SUBNORMAL ? 0 : widest;
-    each([&](int32_t x) { return static_cast<float>(x) * step; });
-  }
+  plain::from_ranged(formula, call.read<int32_t>(0), span_of(call, 1, call.input(0).dtype()), call.write<float>());
 }
 
 TensorType NarrowRanged::infer(const Operands& in) const {
@@ -138,19 +66,8 @@ TensorType NarrowRanged::infer(const Operands& in) const {
 }
 
 void NarrowRanged::evaluate(Call& call) const {
-  constexpr float kOne = 1 << 16;
-  const Span from(call, 1, DType::kInt32);
-  const Span to(call, 3, DType::kUInt8);
-  require(to.min <= 0 && to.min <= to.max, "can't quantize from ", to.min, " to ", to.max);
-  const auto fixed = [&](double x) { return to.width() == 0 ? 0 : saturated(x, -0x1p61, 0x1p61); };
-  const int64_t scale = fixed(255.0 * kOne * from.width() / to.width());
-  const float middle = (from.min + from.max) / 2;
-  const int64_t offset = fixed(middle * static_cast<float>(255.0 / to.width()) * kOne) -
-                         fixed(std::round(kOne * (to.min * 255.0) / to.width())) + (1 << 15);
-  std::ranges::transform(call.read<int32_t>(0), call.write<uint8_t>().begin(), [&](int64_t x) {
-    const auto product = static_cast<int64_t>(static_cast<uint64_t>(x) * static_cast<uint64_t>(scale));
-    return std::clamp<int64_t>(((product >> 32) + offset) >> 16, 0, 255);
-  });
+  plain::narrow_ranged(call.read<int32_t>(0), span_of(call, 1, DType::kInt32), span_of(call, 3, DType::kUInt8),
+                       call.write<uint8_t>(), complain);
 }
 
 std::string DeriveRange::describe() const {
@@ -164,21 +81,8 @@ std::vector<TensorType> DeriveRange::infer(const Operands& in) const {
 }
 
 void DeriveRange::evaluate(Call& call) const {
-  const Span span(call, 0, dtype);
-  float& min = call.write<float>(0)[0];
-  float& max = call.write<float>(1)[0];
-  if (rule == Rule::kWidened) {
-    require(span.min <= span.max, "can't quantize from ", span.min, " to ", span.max);
-    const float least_width = std::max({1.0F, std::abs(span.min), std::abs(span.max)}) * 0.01F;
-    min = std::min(0.0F, span.min);
-    max = std::max({0.0F, span.max, min + least_width});
-  } else if (rule == Rule::kSymmetric) {
-    min = span.lowest() / span.symmetric_steps_per_unit();
-    max = span.highest() / span.symmetric_steps_per_unit();
-  } else {
-    max = span.width() / 255 * (Span(call, 2, dtype).width() / 255) * 0x1p31F;
-    min = -max;
-  }
+  plain::derive_range(rule, span_of(call, 0, dtype), span_of(call, rule == Rule::kProduct ? 2 : 0, dtype),
+                      call.write<float>(0)[0], call.write<float>(1)[0], complain);
 }
 
 }  // namespace tercel::ir

@@ -4,15 +4,11 @@
 
 #include "base/rescale.h"
 #include "ir/op.h"
+#include "ir/plain/ranged.h"
 
 namespace tercel::ir {
 
-enum class RangeFormula : uint8_t {
-  kFromMinimum,     // The least integer stands for the minimum.
-  kOnGrid,          // The range is moved, by less than a step, until an integer stands for zero.
-  kOnGridInDouble,  // The same with most of the arithmetic in double.
-  kSymmetric,       // The integer 0 stands for zero.
-};
+using plain::RangeFormula;
 
 // (float32 x, min, max) -> `to`
 struct ToRanged {
@@ -48,11 +44,7 @@ struct NarrowRanged {
 
 // (min, max, ...) -> (min, max)
 struct DeriveRange {
-  enum class Rule : uint8_t {
-    kWidened,    // It holds zero, and is a hundredth as wide as the greatest of 1, |min| and |max|, or wider.
-    kSymmetric,  // What the ends of `dtype` stand for under RangeFormula::kSymmetric.
-    kProduct,    // Of int32 sums of products, from the ranges of two factors of 8 bits.
-  };
+  using Rule = plain::RangeRule;
 
   Rule rule = Rule::kWidened;
   DType dtype = DType::kUInt8;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/op.h"
+#include "ir/plain/scatter.h"
 
 namespace tercel::ir {
 
@@ -8,7 +9,7 @@ namespace tercel::ir {
 // with them. The updates have the shape of that pick, and are applied in order. A negative index counts from the end;
 // one out of range is an error. For bool, kAdd and kMax are "or", and kMul and kMin are "and".
 struct ScatterNd {
-  enum class Reduction : uint8_t { kNone, kAdd, kMul, kMin, kMax };
+  using Reduction = plain::Reduction;
 
   Reduction reduction = Reduction::kNone;
 

@@ -6,7 +6,7 @@
 #include "base/check.h"
 #include "base/tensor_access.h"
 #include "ir/ops/gather.h"
-#include "ir/ops/ordering.h"
+#include "ir/plain/ordering.h"
 
 namespace tercel::ir {
 namespace {
@@ -19,7 +19,7 @@ template <class T>
 std::vector<Group> sort_into_groups(const std::vector<T>& x, const AxisSplit& split, std::span<int64_t> indices) {
   const auto less = [&](int64_t a, int64_t b) {
     for (int64_t line = 0; line < split.lines(); ++line) {
-      const std::weak_ordering order = sorting_order(x[split.offset(line, a)], x[split.offset(line, b)]);
+      const std::weak_ordering order = plain::sorting_order(x[split.offset(line, a)], x[split.offset(line, b)]);
       if (std::is_neq(order)) return std::is_lt(order);
     }
     return false;

@@ -42,17 +42,17 @@ ValueIds lower_detection_post_process(Context& c) {
   const auto& table = c.parameters<schema::DetectionPostProcessParam>();
   const auto& scales = items(table.center_size_encoding());
   require(scales.size() == 4, "expected 4 scales, got ", scales.size());
-  const DetectBoxes op{.classes = table.class_count(),
-                       .max_detections = table.max_detections(),
-                       .classes_per_box = table.max_classes_per_detection(),
-                       .max_per_class = table.detections_per_class(),
-                       .suppression = table.use_regular_nms() ? kWithinClasses : kAcrossClasses,
-                       .min_score = table.score_threshold(),
-                       .max_overlap = table.iou_threshold(),
-                       .y_scale = scales[0],
-                       .x_scale = scales[1],
-                       .height_scale = scales[2],
-                       .width_scale = scales[3]};
+  const DetectBoxes op{{.classes = table.class_count(),
+                        .max_detections = table.max_detections(),
+                        .classes_per_box = table.max_classes_per_detection(),
+                        .max_per_class = table.detections_per_class(),
+                        .suppression = table.use_regular_nms() ? kWithinClasses : kAcrossClasses,
+                        .min_score = table.score_threshold(),
+                        .max_overlap = table.iou_threshold(),
+                        .y_scale = scales[0],
+                        .x_scale = scales[1],
+                        .height_scale = scales[2],
+                        .width_scale = scales[3]}};
   return c.b.add_node(op, c.inputs());
 }
 

@@ -83,7 +83,7 @@ ValueId lower_gather_elements(Context& c) {
 
 // The table says how an update is combined with what is there. A negative kind, or no table, replaces that.
 ValueId scatter(Context& c, ValueId x, ValueId indices, ValueId updates) {
-  using enum ScatterNd::Reduction;
+  using enum plain::Reduction;
   using Kind = schema::BinaryKind;
   const auto* table = c.find_parameters<schema::BinaryOp>();
   const auto by = [&](ScatterNd::Reduction reduction) { return c.b.add(ScatterNd{reduction}, {x, indices, updates}); };

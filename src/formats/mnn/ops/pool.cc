@@ -150,7 +150,7 @@ ValueId pool_regions(Context& c) {
   using enum RegionPool::Kind;
   const auto& table = c.parameters<schema::RoiParameters>();
   if (table.output_grad()) unsupported("a gradient for its result");
-  RegionPool pool{kMaxOfPixels, table.pooled_height(), table.pooled_width(), table.spatial_scale()};
+  RegionPool pool{{kMaxOfPixels, table.pooled_height(), table.pooled_width(), table.spatial_scale()}};
   if (c.op.type() == schema::OpType::ROIAlign) {
     pool.kind = is_max(table.pool_type()) ? kMaxOfSamples : kMeanOfSamples;
     pool.samples = std::max(table.sampling_ratio(), 0);

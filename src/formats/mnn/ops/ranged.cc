@@ -11,7 +11,7 @@ namespace {
 using namespace ir;
 using enum BinaryKind;
 using enum DType;
-using enum RangeFormula;
+using enum plain::RangeFormula;
 
 struct Ends {
   ValueId min;

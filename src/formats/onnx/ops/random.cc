@@ -14,7 +14,7 @@ namespace {
 
 using namespace ir;
 using enum BinaryKind;
-using enum Random::Distribution;
+using enum plain::Distribution;
 
 // For a node without a seed: one that differs from every other node's, and is the same each time the file is read.
 uint64_t own_seed(const Context& c) {

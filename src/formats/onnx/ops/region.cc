@@ -17,12 +17,12 @@ ValueId pool_regions(Context& c, RegionPool pool, ValueId boxes, ValueId images)
 ValueId lower_roi_align(Context& c) {
   using enum RegionPool::Kind;
   const RegionPool pool{
-      .kind = c.choice<RegionPool::Kind>("mode", {{"avg", kMeanOfSamples}, {"max", kMaxOfTerms}}),
-      .rows = c.integer("output_height", 1),
-      .columns = c.integer("output_width", 1),
-      .samples = c.integer("sampling_ratio", 0),
-      .half_pixel = c.opset >= 16 && c.choice<bool>("coordinate_transformation_mode",
-                                                    {{"half_pixel", true}, {"output_half_pixel", false}})};
+      {.kind = c.choice<RegionPool::Kind>("mode", {{"avg", kMeanOfSamples}, {"max", kMaxOfTerms}}),
+       .rows = c.integer("output_height", 1),
+       .columns = c.integer("output_width", 1),
+       .samples = c.integer("sampling_ratio", 0),
+       .half_pixel = c.opset >= 16 && c.choice<bool>("coordinate_transformation_mode",
+                                                     {{"half_pixel", true}, {"output_half_pixel", false}})}};
   const ValueId boxes = c.input(1);
   return pool_regions(c, pool, boxes, c.input(2));
 }

@@ -55,20 +55,20 @@ ValueIds lower_detection(Context& c) {
   constexpr int32_t kUsualDetectionsPerClass = 100;
   using enum DetectBoxes::Suppression;
   const Options options(c.custom_options().data);
-  const DetectBoxes op{.classes = options.integer("num_classes"),
-                       .max_detections = options.integer("max_detections"),
-                       .classes_per_box = options.integer("max_classes_per_detection"),
-                       .max_per_class = options.integer_or("detections_per_class", kUsualDetectionsPerClass),
-                       .suppression = options.integer_or("use_regular_nms", 0) != 0 ? kWithinClasses : kAcrossClasses,
-                       .min_score = options.real("nms_score_threshold"),
-                       .max_overlap = options.real("nms_iou_threshold"),
-                       .y_scale = options.real("y_scale"),
-                       .x_scale = options.real("x_scale"),
-                       .height_scale = options.real("h_scale"),
-                       .width_scale = options.real("w_scale"),
-                       .offsets = encoding_of(c, 0),
-                       .scores = encoding_of(c, 1),
-                       .anchors = encoding_of(c, 2)};
+  const DetectBoxes op{{.classes = options.integer("num_classes"),
+                        .max_detections = options.integer("max_detections"),
+                        .classes_per_box = options.integer("max_classes_per_detection"),
+                        .max_per_class = options.integer_or("detections_per_class", kUsualDetectionsPerClass),
+                        .suppression = options.integer_or("use_regular_nms", 0) != 0 ? kWithinClasses : kAcrossClasses,
+                        .min_score = options.real("nms_score_threshold"),
+                        .max_overlap = options.real("nms_iou_threshold"),
+                        .y_scale = options.real("y_scale"),
+                        .x_scale = options.real("x_scale"),
+                        .height_scale = options.real("h_scale"),
+                        .width_scale = options.real("w_scale"),
+                        .offsets = encoding_of(c, 0),
+                        .scores = encoding_of(c, 1),
+                        .anchors = encoding_of(c, 2)}};
   return c.b.add_node(op, c.inputs());
 }
 

@@ -14,7 +14,7 @@ namespace {
 using namespace ir;
 using enum schema::Builtin;
 using enum BinaryKind;
-using enum Random::Distribution;
+using enum plain::Distribution;
 
 // Operators with the same seeds draw alike. Those without are told apart by their place in the file.
 ValueId draw(Context& c, Random::Distribution distribution, ValueId shape) {

@@ -35,7 +35,7 @@ function(add_compiled_model name)
   target_compile_options(${name}_driver PRIVATE -O2 -ffp-contract=off -fno-exceptions -fno-rtti -fno-threadsafe-statics
                                                 -fvisibility=hidden -Xassembler -I${source})
   target_include_directories(${name}_driver SYSTEM PRIVATE ${halide}/include)
-  set_target_properties(${name}_driver PROPERTIES CXX_STANDARD 17 POSITION_INDEPENDENT_CODE ON)
+  set_target_properties(${name}_driver PROPERTIES CXX_STANDARD 20 POSITION_INDEPENDENT_CODE ON)
   set_source_files_properties(${source}/driver.cc PROPERTIES OBJECT_DEPENDS ${source}/weights.bin)
 
   add_library(${name}_static STATIC $<TARGET_OBJECTS:${name}_driver> ${objects})

@@ -30,6 +30,13 @@ Array<T, sizeof...(Sizes)> array(char* address, Sizes... sizes) {
   return {reinterpret_cast<T*>(address), {sizes...}};
 }
 
+// The elements at one position of the first axis.
+template <class T, int kRank>
+Array<T, 1> row(const Array<T, kRank>& whole, int64_t index) {
+  const int size = static_cast<int>(whole.size() / whole.shape[0]);
+  return {whole.data + index * size, {size}};
+}
+
 inline char* bytes(const void* address) { return static_cast<char*>(const_cast<void*>(address)); }
 
 }  // namespace tercel_support

@@ -4,7 +4,7 @@
 #include <compare>
 #include <type_traits>
 
-namespace tercel::ir {
+namespace tercel::plain {
 
 // An order that is safe to sort by: NaN comes after every number, and is the equal of any other NaN.
 template <class T>
@@ -16,4 +16,4 @@ std::weak_ordering sorting_order(T a, T b) {
   return a < b ? std::weak_ordering::less : std::weak_ordering::greater;
 }
 
-}  // namespace tercel::ir
+}  // namespace tercel::plain
