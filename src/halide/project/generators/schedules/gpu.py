@@ -1,10 +1,14 @@
-"""Schedules for OpenCL and CUDA: a kernel for each stage, whose neighbouring threads take neighbouring elements."""
+"""Schedules for OpenCL and CUDA: neighbouring threads take neighbouring elements.
+
+A stage that no other rule covers is a kernel of its own.
+"""
 
 from collections.abc import Sequence
 from math import prod
 
 import halide as hl
 
+from generators.algorithms.folds import Fold
 from generators.algorithms.products import DenseSums, Sums
 from generators.tensor import Stage
 
@@ -58,6 +62,12 @@ def schedule(output: Stage, stages: Sequence[Stage], target: hl.Target) -> None:
     if stages and isinstance(sums := stages[-1], Sums):
         _tile_products(output, sums)
         stages = stages[:-1]
+    elif stages and all(isinstance(stage, Fold) and not stage.shared_axes for stage in stages):
+        # Each output has folds of its own, as in pooling.
+        thread = _spread(output.func, output.func.args())
+        for stage in stages:
+            stage.func.compute_at(output.func, thread)
+        return
     else:
         _spread_definitions(output.func)
     for stage in stages:
