@@ -50,4 +50,4 @@ class Draw:
 
 
 def draws(dtype, count):
-    return (Draw(dtype, seed) for seed in range(count))
+    return [Draw(dtype, seed) for seed in range(count)]
