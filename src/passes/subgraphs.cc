@@ -1,6 +1,7 @@
 #include "passes/subgraphs.h"
 
 #include <algorithm>
+#include <array>
 
 #include "ir/ops/control.h"
 #include "passes/optimize.h"
@@ -84,10 +85,29 @@ ValueIds add_specialized(Rewriter& r, const ir::If& choice, const ValueIds& oper
     }
     return specialized(*choice.branch(condition), inputs);
   };
-  if (const std::optional<double> known = r[operands[0]].scalar()) {
-    return inline_graph(r, *branch(*known != 0), std::span(operands).subspan(choice.first_operand(*known != 0)));
+  const auto add_inline = [&](bool condition, const ir::Graph& graph) {
+    return inline_graph(r, graph, std::span(operands).subspan(choice.first_operand(condition)));
+  };
+  if (const std::optional<double> known = r[operands[0]].scalar()) return add_inline(*known != 0, *branch(*known != 0));
+
+  std::array<ir::GraphPtr, 2> branches;
+  std::string complaint;
+  for (const bool condition : {true, false}) {
+    try {
+      branches.at(condition) = branch(condition);
+    } catch (const Error& error) {
+      if (!complaint.empty()) throw;
+      complaint = error.what();
+    }
   }
-  return r.add_node(ir::If{branch(true), branch(false)}, operands);
+  if (complaint.empty()) return r.add_node(ir::If{branches[1], branches[0]}, operands);
+
+  // A branch that doesn't suit these shapes fails the run that takes it, and no other.
+  const bool suited = branches[1] != nullptr;
+  const ValueId is_taken = suited ? operands[0] : r.add(ir::Unary{UnaryKind::kNot}, {operands[0]});
+  ValueIds results = add_inline(suited, *branches.at(suited));
+  for (ValueId& id : results) id = r.add(ir::Expect{complaint}, {id, is_taken});
+  return results;
 }
 
 ValueIds add_specialized(Rewriter& r, const ir::Loop& loop, const ValueIds& operands) {
