@@ -106,6 +106,8 @@ std::optional<Python> translate_reduction(Stage& s) {
                 {s.input(0), named("axis", softmax->axis), named("beta", softmax->beta)});
   }
   if (const auto* lrn = s.op<ir::Lrn>()) {
+    constexpr int64_t kMostChannels = 1 << 14;  // A pixel's squares lie on the stack.
+    if (s.result().type.shape().back() > kMostChannels) unsupported("more than ", kMostChannels, " channels");
     return call("normalization.local_response",
                 {s.input(0), named("before", lrn->before), named("after", lrn->after), named("bias", lrn->bias),
                  named("alpha", lrn->alpha), named("beta", lrn->beta)});

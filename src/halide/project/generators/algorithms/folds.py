@@ -48,6 +48,8 @@ class Window:
 
 
 def cast(x: Tensor, dtype: hl.Type) -> Tensor:
+    if x.dtype == hl.Float(64) and dtype.bits() == 16:
+        x = cast(x, hl.Float(32))  # In one step, it would take a function that not every C library has.
     return each(lambda v: hl.cast(dtype, v), x, dtype=dtype)
 
 

@@ -1,12 +1,11 @@
 """Operators that scale floats by a statistic of their neighbours."""
 
-import functools
 import operator
 
 import halide as hl
 
-from generators.algorithms.folds import MAX, MIN, SUM, cast, float_mean, float_sum, fold, shared, widened
-from generators.tensor import Index, Tensor, constant, each, stages_of
+from generators.algorithms.folds import MAX, MIN, SUM, Window, cast, float_mean, float_sum, fold, fold_windows, shared, widened
+from generators.tensor import Index, Tensor, constant, each
 
 
 def _exp(x: hl.Expr) -> hl.Expr:
@@ -70,10 +69,6 @@ def local_response(x: Tensor, *, before: int, after: int, bias: float, alpha: fl
 
     padded_shape = [*x.shape[:-1], before + channels + after]
     squares = shared(Tensor(wide.dtype, padded_shape, padded_square, x.stages), [len(x.shape) - 1])
-
-    def at(index: Index) -> hl.Expr:
-        taps = (squares.at([*index[:-1], index[-1] + tap]) for tap in range(before + 1 + after))
-        base = constant(wide.dtype, bias) + constant(wide.dtype, alpha) * functools.reduce(operator.add, taps)
-        return hl.cast(x.dtype, wide.at(index) * _power(base, -beta))
-
-    return Tensor(x.dtype, x.shape, at, stages_of(squares))
+    sums = fold_windows(squares, {len(x.shape) - 1: Window(channels, before + 1 + after)}, SUM)
+    bases = each(lambda total: constant(wide.dtype, bias) + constant(wide.dtype, alpha) * total, sums)
+    return cast(each(lambda v, base: v * _power(base, -beta), wide, bases), x.dtype)
