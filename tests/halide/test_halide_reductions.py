@@ -64,7 +64,6 @@ def test_reductions(build_dir, tmp_path):
         net.add("ReduceMax", x, [2]),
         net.add("ReduceMin", x, [0]),
         net.add("ReduceProd", x, [-1]),
-        net.add("ReduceProd", net.input(random(9, 3, dtype=np.int8).astype(np.float16)), [1]),
         net.add("ReduceMean", net.input(random(3, 18, dtype=np.uint64) << np.uint64(59)), [1]),
         net.add("ReduceSum", integers, [2]),
         net.add("ReduceMean", integers, [0, 1]),

@@ -46,7 +46,9 @@ def _reciprocal_of_one_plus(x: hl.Expr) -> hl.Expr:
 
 
 def bit_count(x: hl.Expr) -> hl.Expr:
-    return x.type().bits() - hl.i32(hl.count_leading_zeros(x))
+    """Of a positive number, from its exponent as a float: Halide can't count leading zeros in OpenCL."""
+    # Without its second bit, it can't be rounded up to the next power of two.
+    return hl.i32(hl.reinterpret(hl.UInt(32), hl.f32(x & ~(x >> 1))) >> 23) - 126
 
 
 def reciprocal(x: hl.Expr) -> tuple[hl.Expr, hl.Expr]:
@@ -56,7 +58,7 @@ def reciprocal(x: hl.Expr) -> tuple[hl.Expr, hl.Expr]:
 
 def inverse_sqrt(x: hl.Expr) -> tuple[hl.Expr, hl.Expr]:
     # Powers of four take x to [2^27, 2^29), and five Newton steps in Q3 start from 1.
-    fours = (bit_count(x) - 28) / 2
+    fours = (bit_count(hl.max(x, 1)) - 28) / 2
     half = rounding_shift(hl.i32(hl.i64(x) >> hl.i64(2 * fours)) / 2, 1)
     y = _fixed(1, 3)
     for _ in range(5):
