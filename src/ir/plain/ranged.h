@@ -109,7 +109,8 @@ template <class Complain>
 const char* narrow_ranged(std::span<const int32_t> sums, const Span& from, const Span& to, std::span<uint8_t> result,
                           const Complain& complain) {
   constexpr float kOne = 1 << 16;
-  if (!(to.min <= 0 && to.min <= to.max)) return complain("can't quantize from ", to.min, " to ", to.max);
+  const bool is_usable = to.min <= 0 && to.min <= to.max;
+  if (!is_usable) return complain("can't quantize from ", to.min, " to ", to.max);
   const auto fixed = [&](double x) { return to.width() == 0 ? 0 : saturated(x, -0x1p61, 0x1p61); };
   const int64_t scale = fixed(255.0 * kOne * from.width() / to.width());
   const float middle = (from.min + from.max) / 2;
