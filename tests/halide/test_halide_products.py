@@ -7,7 +7,8 @@ import pytest
 
 from support.compiled import check_compiled
 from support.onnx_models import Network, random
-from support.tflite_quantized import I8, U8, Draw
+from support.tflite_models import Model, const, fed, result
+from support.tflite_quantized import I8, I16, U8, Draw
 
 
 def check(build_dir, folder, net, outputs, *options):
@@ -69,6 +70,32 @@ def test_integer_products(build_dir, tmp_path, target):
         product("ConvInteger", signed.values(1, 3, 6, 9), signed.values(35, 3, 3, 3), 0, pads=[1] * 4),
         product("ConvInteger", unsigned.values(1, 10, 4, 3), unsigned.values(8, 5, 1, 2), unsigned.values(8), group=2),
         product("ConvInteger", unsigned.values(1, 19, 5, 6), signed.values(19, 1, 3, 3), -3, group=19, pads=[1] * 4),
+        product("MatMulInteger", signed.values(2, 3, 9), unsigned.values(9, 20), 200),
         product("MatMulInteger", unsigned.values(5, 7), signed.values(7, 18), signed.values(18), fed=True),
     ]
     check(build_dir, tmp_path, net, outputs, "--target", target)
+
+
+def test_requantized_products(build_dir, tmp_path):
+    model = Model()
+
+    def add(operator, dtype, x_shape, weights_shape, axis=0, first=None, **options):
+        draw, channels = Draw(dtype, len(model.inputs)), weights_shape[axis]
+        x = fed(draw.values(*x_shape), scale=0.5, zero_point=0 if dtype == I16 else 9)
+        if dtype == U8:
+            weights = const(draw.values(*weights_shape), scale=np.float32(0.01), zero_point=97)
+        else:
+            scales = np.linspace(0.005, 0.02, channels, dtype=np.float32)
+            weights = const(Draw(I8, 0).values(*weights_shape), scale=scales, zero_point=0, quantized_axis=axis)
+        offsets = draw.random.integers(-9000, 9000, channels).astype(np.int64 if dtype == I16 else np.int32)
+        bias = const(offsets, scale=0.5 * weights.scale)
+        out = result(dtype, scale=np.sqrt(np.prod(weights_shape) / channels), zero_point=x.zero_point)
+        operands = (x, weights, bias) if first is None else (first, weights, x, bias)
+        model.op(operator, *operands, out=out, **options)
+
+    add("CONV_2D", U8, (1, 9, 8, 3), (40, 3, 3, 3), strides=[2, 2], padding="SAME")
+    add("DEPTHWISE_CONV_2D", I8, (1, 7, 10, 21), (1, 3, 3, 21), 3, strides=[2, 2], padding="SAME", depth_multiplier=1)
+    add("TRANSPOSE_CONV", I8, (1, 3, 4, 5), (6, 3, 3, 5), first=[1, 6, 8, 6], strides=[2, 2], padding="SAME")
+    add("CONV_2D", I16, (1, 4, 4, 6), (17, 2, 2, 6), padding="VALID")
+    add("FULLY_CONNECTED", I16, (2, 1200), (9, 1200))  # Its sums could overflow int32.
+    check_compiled(build_dir, tmp_path, bytes(model), model.samples())

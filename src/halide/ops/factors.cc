@@ -15,6 +15,8 @@
 namespace tercel::halide {
 namespace {
 
+constexpr int64_t kLeastPanel = 4;  // The lanes of the shortest vectors.
+
 Tensor converted(const Tensor& tensor, DType dtype) {
   Tensor result(dtype, tensor.shape());
   convert(tensor.dtype(), tensor.data(), dtype, result.mutable_data(), tensor.size());
@@ -50,6 +52,16 @@ Tensor centred_weights(const Tensor& weights, const Filters& filters, const ir::
   copy_strided({permuted, {permute(strides_of(filters.stored), filters.order), strides_of(permuted)}}, stored.data(),
                result.mutable_data(), size_of(stored.dtype()));
   return result;
+}
+
+Tensor plus(const Tensor& integers, int64_t offset) {
+  Tensor result = converted(integers, DType::kInt64);
+  for (int64_t& value : result.mutable_values<int64_t>()) value += offset;
+  return result;
+}
+
+Shape packed_shape(const Shape& filters, int64_t panel, int64_t run) {
+  return {filters[0], divide_up(filters[1], panel), filters[2], divide_up(filters[3], run), panel * run};
 }
 
 Tensor pack(const Tensor& filters, const Shape& packed, int64_t run) {
@@ -106,7 +118,8 @@ void Factors::choose_integer_arithmetic() {
   const DType x_type = stage_.operand(0).dtype();
   const Range x = centred_range(x_type, {&integers_.x_zero, 1});
   Range weight = centred_range(stage_.operand(1).dtype(), integers_.weight_zeros);
-  double heaviest = weight.magnitude() * static_cast<double>(filters_.shape[2] * filters_.shape[3]);
+  const int64_t terms = filters_.shape[2] * filters_.shape[3];
+  double heaviest = weight.magnitude() * static_cast<double>(terms);
   if (constant_) {
     weight = {};
     heaviest = 0;
@@ -138,8 +151,12 @@ void Factors::choose_integer_arithmetic() {
   }
   const bool bias_can_make_up = constant_ && filters_.shape[0] == 1 && filters_.sharing_filters == 1 &&
                                 (!stage_.has_operand(2) || stage_.operand(2).constant);
-  const bool are_bytes = size_of(x_type) == 1 && x.low <= 0 && x.high >= 0 && weight.fits(DType::kInt8);
+  constexpr int64_t kMostShiftedTerms = int64_t{1} << 16;
+  const bool can_be_shifted = weight.high - weight.low <= 255 && filters_.groups == 1 && terms <= kMostShiftedTerms;
+  const bool are_bytes =
+      size_of(x_type) == 1 && x.low <= 0 && x.high >= 0 && (weight.fits(DType::kInt8) || can_be_shifted);
   if (target.has_byte_dot_product && are_bytes && bias_can_make_up) {
+    weight_offset_ = static_cast<int64_t>(std::clamp(0.0, -128 - weight.low, 127 - weight.high));
     input_type_ = is_x86 ? DType::kUInt8 : DType::kInt8;
     weight_type_ = DType::kInt8;
     input_zero_ = range_of(input_type_).low - static_cast<int32_t>(x.low);
@@ -159,7 +176,7 @@ int64_t Factors::choose_panel() const {
     while (count % divisor != 0) --divisor;
     return divisor;
   }
-  if (count < lanes) return std::max<int64_t>(static_cast<int64_t>(std::bit_ceil<uint64_t>(count)), 4);
+  if (count < lanes) return std::max(static_cast<int64_t>(std::bit_ceil<uint64_t>(count)), kLeastPanel);
 
   // A wider panel saves loads of the input, and a narrower one leaves registers for more pixels.
   const auto cost = [&](int64_t vectors) {
@@ -182,7 +199,7 @@ Python Factors::centred_input(Pipeline& pipeline, const Shape& shape) {
 
 Python Factors::input() { return centred_input(stage_.pipeline, stage_.operand(0).type.shape()); }
 
-Python Factors::rows(const Shape& shape, const Shape& before, const Shape& padded) {
+Array Factors::rows(const Shape& shape, const Shape& before, const Shape& padded) {
   const int last = shape.rank() - 1;
   const auto merged = [&](const Shape& sizes) {
     Shape result = sizes.slice(0, last);
@@ -195,12 +212,12 @@ Python Factors::rows(const Shape& shape, const Shape& before, const Shape& padde
   result.back() += overhang;
   const bool is_padded = !(result == merged(shape));
   if (!is_padded && stage_.operand(0).dtype() == input_type_ && integers_.x_zero == input_zero_) {
-    return centred_input(stage_.pipeline, result);
+    return stage_.scope.array_of(stage_.node().input(0)).with_shape(result);
   }
 
   Program& program = stage_.scope.program;
   Pipeline copy(program);
-  const Array array = program.temporary(input_type_, result);
+  Array array = program.temporary(input_type_, result);
   if (is_padded) {
     const bool has_long_pixels = overhang == 0 && shape[last] >= 16;
     const Shape& whole = has_long_pixels ? padded : result;
@@ -211,7 +228,7 @@ Python Factors::rows(const Shape& shape, const Shape& before, const Shape& padde
     const Shape flat{element_count(shape)};
     copy.finish("centre", centred_input(copy, flat), array.with_shape(flat));
   }
-  return stage_.pipeline.input(array);
+  return array;
 }
 
 Array Factors::pack_during_run(const Shape& packed) {
@@ -236,12 +253,27 @@ Array Factors::pack_during_run(const Shape& packed) {
 }
 
 Python Factors::weights() {
-  const Shape& shape = filters_.shape;
-  const int64_t panel = choose_panel();
-  const Shape packed{shape[0], divide_up(shape[1], panel), shape[2], divide_up(shape[3], run_), panel * run_};
+  const Shape packed = packed_shape(filters_.shape, choose_panel(), run_);
   if (!constant_) return stage_.pipeline.input(pack_during_run(packed));
-  const Tensor values = constant_.dtype() == DType::kUInt64 ? converted(constant_, DType::kInt64) : constant_;
+  const Tensor values = is_float(constant_.dtype()) ? constant_ : plus(constant_, weight_offset_);
   return stage_.table(pack(converted(values, weight_type_), packed, run_));
+}
+
+Python Factors::multiply(const Array& rows, const Shape& result, const Product& product) {
+  Pipeline& pipeline = stage_.pipeline;
+  const auto sums = [&] {
+    const Python x = pipeline.input(rows);
+    return pipeline.let(product(x, weights(), result));
+  };
+  if (weight_offset_ == 0) return sums();
+
+  const Tensor filter = plus(Tensor(DType::kInt64, {1, 1, filters_.shape[2], filters_.shape[3]}), weight_offset_);
+  const Python offsets =
+      stage_.table(pack(converted(filter, weight_type_), packed_shape(filter.shape(), kLeastPanel, run_), run_));
+  Shape pixels = result;
+  pixels.back() = 1;
+  const Python excess = stage_.store("excess", product(pipeline.input(rows), offsets, pixels), sums_, pixels);
+  return pipeline.let(call("products.subtract", {sums(), excess}));
 }
 
 Python Factors::add_bias(const Python& sums) {

@@ -1,8 +1,8 @@
 // The operands of a convolution or a matrix product, in the types and the order in which they are multiplied.
 #pragma once
 
+#include <functional>
 #include <optional>
-#include <vector>
 
 #include "halide/translation.h"
 #include "ir/ops/linear.h"
@@ -34,9 +34,12 @@ class Factors {
   Python input();
   // The first operand seen as `shape`, within padding that makes it `padded`, and with its last two axes as one. It is
   // a copy unless it can be used as it is.
-  Python rows(const Shape& shape, const Shape& before, const Shape& padded);
+  Array rows(const Shape& shape, const Shape& before, const Shape& padded);
   // As algorithms/products.py describes them.
   Python weights();
+  // The sums of a dense product of the rows and the weights. `Product` spells one out.
+  using Product = std::function<Python(const Python& rows, const Python& weights, const Shape& result)>;
+  Python multiply(const Array& rows, const Shape& result, const Product& product);
   // The node's result.
   Python add_bias(const Python& sums);
 
@@ -57,6 +60,8 @@ class Factors {
   int64_t run_ = 1;
   // What stands for zero in the converted input. The bias makes up for it.
   int32_t input_zero_ = 0;
+  // Added to every weight so that all fit a signed byte. A product with this alone is subtracted again.
+  int64_t weight_offset_ = 0;
 };
 
 }  // namespace tercel::halide

@@ -34,9 +34,11 @@ Python dense_convolution(Stage& s, Factors& factors, const WindowLists& window, 
   Shape before{0};
   for (const int64_t pad : window.pads) before.push_back(pad);
   before.push_back(0);
-  return call("products.convolve",
-              {factors.rows(x, before, padded), factors.weights(), result, factors.sums(), named("run", factors.run()),
-               named("channels", x.back()), named("groups", groups), window.arguments()});
+  return factors.multiply(
+      factors.rows(x, before, padded), result, [&](const Python& rows, const Python& weights, const Shape& shape) {
+        return call("products.convolve", {rows, weights, shape, factors.sums(), named("run", factors.run()),
+                                          named("channels", x.back()), named("groups", groups), window.arguments()});
+      });
 }
 
 Python convolution(Stage& s, const ir::Conv& conv) {
@@ -67,7 +69,7 @@ Python convolution(Stage& s, const ir::Conv& conv) {
     const ir::WindowAxis& a = axes[axis];
     padded[axis + 1] = std::max(a.input + a.pad_before, (a.output - 1) * a.stride + a.extent());
   }
-  return factors.add_bias(s.pipeline.let(dense_convolution(s, factors, window, padded, result, conv.groups)));
+  return factors.add_bias(dense_convolution(s, factors, window, padded, result, conv.groups));
 }
 
 // Each pixel is multiplied by all taps, and a second pipeline adds the products where they belong.
@@ -103,9 +105,11 @@ Python matrix_product(Stage& s, const ir::MatMul& matmul) {
   Factors factors(
       s, matmul.integers,
       {.stored = permute(shape, order), .order = order, .shape = shape, .pixels = pixel_count(result) / shape[0]});
-  return factors.add_bias(s.pipeline.let(call(
-      "products.matmul", {factors.rows(a, Shape::filled(a.rank(), 0), a), factors.weights(), result, factors.sums(),
-                          named("run", factors.run()), named("depth", a.back()), named("matrices", matrices)})));
+  const auto product = [&](const Python& rows, const Python& weights, const Shape& sums) {
+    return call("products.matmul", {rows, weights, sums, factors.sums(), named("run", factors.run()),
+                                    named("depth", a.back()), named("matrices", matrices)});
+  };
+  return factors.add_bias(factors.multiply(factors.rows(a, Shape::filled(a.rank(), 0), a), result, product));
 }
 
 }  // namespace

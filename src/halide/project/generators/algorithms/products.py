@@ -213,6 +213,10 @@ def overlap_add(
     return _tensor(ChannelSums(_sum(parts.dtype, shape, term), shape, prod(steps), 1), parts)
 
 
+def subtract(sums: Tensor, excess: Tensor) -> Tensor:
+    return each(lambda total, part: total - part, sums, excess)
+
+
 def no_terms(shape: Shape, dtype: hl.Type) -> Tensor:
     return Tensor(dtype, shape, lambda _: constant(dtype, 0))
 
