@@ -6,6 +6,7 @@ from support.compiled import check_compiled
 from support.onnx_models import Network, random
 from support.tflite_models import Model, fed, floats, result
 from support.tflite_quantized import I8, I16, U8, Draw
+from tflite_reader.test_tflite_recurrent import BATCH, FEATURES, integer_lstm
 
 
 def check_network(build_dir, folder, net, outputs):
@@ -34,7 +35,8 @@ def test_windows(build_dir, tmp_path):
     model.op("AVERAGE_POOL_2D", shorts.input(1, 5, 20, 1), filter=(2, 4), padding="SAME")
     model.op("LOCAL_RESPONSE_NORMALIZATION", image, radius=2, bias=1.0, alpha=0.1, beta=0.75)
     model.op("LOCAL_RESPONSE_NORMALIZATION", floats(1, 2, 3, 3), radius=5, bias=2.0, alpha=0.5, beta=0.5)
-    model.op("LOCAL_RESPONSE_NORMALIZATION", floats(1, 2, 3, 20), radius=1, bias=0.5, alpha=1.0, beta=1.3)
+    model.op("LOCAL_RESPONSE_NORMALIZATION", with_extremes(1, 2, 3, 20), radius=1, bias=0.5, alpha=1.0, beta=1.3)
+    model.op("LOCAL_RESPONSE_NORMALIZATION", floats(1, 1, 2, 9), radius=1, bias=-9.0, alpha=0.2, beta=3.0)
     check_model(build_dir, tmp_path, model)
 
 
@@ -64,6 +66,7 @@ def test_reductions(build_dir, tmp_path):
         net.add("ReduceMax", x, [2]),
         net.add("ReduceMin", x, [0]),
         net.add("ReduceProd", x, [-1]),
+        net.add("ReduceProd", net.input(random(9, 3, dtype=np.int8).astype(np.float16)), [1]),
         net.add("ReduceMean", net.input(random(3, 18, dtype=np.uint64) << np.uint64(59)), [1]),
         net.add("ReduceSum", integers, [2]),
         net.add("ReduceMean", integers, [0, 1]),
@@ -94,11 +97,14 @@ def test_normalisations(build_dir, tmp_path):
 def test_quantized_rows(build_dir, tmp_path):
     model, signed, unsigned, shorts = Model(), Draw(I8, 1), Draw(U8, 2), Draw(I16, 3)
     model.op("SOFTMAX", unsigned.input(20, 1001), beta=1.0, out=result(U8, scale=2**-8))
+    model.op("SOFTMAX", unsigned.input(2, 5000, span=(0.5, 1)), beta=1.0, out=result(U8, scale=2**-8))
     model.op("SOFTMAX", signed.input(99, 3), beta=0.7, out=result(I16, scale=2**-16, zero_point=-(2**15)))
     model.op("SOFTMAX", shorts.input(50, 21), beta=1.0, out=result(I16, scale=2**-15))
     model.op("LOG_SOFTMAX", signed.input(200, 19, span=(2, 9)), out=result(I8, scale=2**-4, zero_point=127))
     model.op("L2_NORMALIZATION", signed.input(60, 17), out=result(I8, scale=2**-7))
     model.op("L2_NORMALIZATION", unsigned.input(90, 2), out=result(U8, scale=2**-7, zero_point=128))
+    model.op("MEAN", signed.input(2, 7, 7, 40), [1, 2], out=result(I8, scale=0.01, zero_point=3))
+    model.op("SUM", unsigned.input(9, 33), [1], out=result(U8, scale=9.0, zero_point=100))
     factors = fed(signed.values(30, 2, 2), scale=0.01, zero_point=5)
     model.op("REDUCE_PROD", factors, [1, 2], out=result(I8, scale=0.004, zero_point=-9))
     model.op("SOFTMAX", floats(3, 18), beta=-2.0)
@@ -112,3 +118,10 @@ def test_resizing(build_dir, tmp_path):
     for dtype in (U8, I8, I16):
         model.op("RESIZE_BILINEAR", Draw(dtype, 0).input(1, 5, 6, 9), [10, 17], half_pixel_centers=True)
     check_model(build_dir, tmp_path, model)
+
+
+def test_fixed_layer_norm(build_dir, tmp_path):
+    """Only an integer LSTM has it."""
+    model, file = integer_lstm("LSTM", floats(BATCH, FEATURES), 0, norms=True)
+    compiled = check_compiled(build_dir, tmp_path, file, model.samples)
+    assert "fixed_reductions.layer_norm" in (compiled / "pipelines.py").read_text()

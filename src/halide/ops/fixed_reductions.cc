@@ -20,7 +20,7 @@ Python rescale_sums(Stage& s, const ir::RescaleSums& op) {
   const int64_t count = s.integers(1)[0];
   const bool is_empty = count <= 0;
   return call("fixed_reductions.rescale_sums",
-              {s.input(0), op.to, named("offset", static_cast<uint32_t>(op.input_zero * static_cast<uint64_t>(count))),
+              {s.input(0), op.to, named("offset", static_cast<int32_t>(op.input_zero * static_cast<uint64_t>(count))),
                arguments_of(is_empty ? FixedPoint{} : op.factor(count)), named("zero", is_empty ? 0 : op.output_zero)});
 }
 

@@ -7,16 +7,10 @@ import math
 
 import halide as hl
 
-_LARGEST = 2**31 - 1  # It stands for 1 in Q0.
+from generators.algorithms.fixed_point import INT32_MAX, doubling_high_product, rounding_shift, wrapping_shift
 
-
-def _times(a: hl.Expr, b: hl.Expr) -> hl.Expr:
-    """Qm * Qn gives Q(m + n)."""
-    return hl.saturating_cast(hl.Int(32), (hl.i64(a) * hl.i64(b) + 2**30) >> 31)
-
-
-def rounding_shift(x: hl.Expr, shift: int) -> hl.Expr:
-    return hl.i32((hl.i64(x) + 2 ** (shift - 1) - hl.i64(x < 0)) >> shift)
+_LARGEST = INT32_MAX  # It stands for 1 in Q0.
+_times = doubling_high_product  # Qm * Qn gives Q(m + n).
 
 
 def _fixed(x: float, integer_bits: int = 0) -> hl.Expr:
@@ -25,10 +19,6 @@ def _fixed(x: float, integer_bits: int = 0) -> hl.Expr:
 
 def _saturating_shift(x: hl.Expr, shift: hl.Expr | int) -> hl.Expr:
     return hl.saturating_cast(hl.Int(32), hl.i64(x) << hl.i64(shift))
-
-
-def _wrapping_shift(x: hl.Expr, shift: hl.Expr) -> hl.Expr:
-    return hl.i32(hl.u32(x) << hl.u32(shift))
 
 
 def _midpoint(a: hl.Expr, b: hl.Expr) -> hl.Expr:
@@ -65,7 +55,7 @@ def inverse_sqrt(x: hl.Expr) -> tuple[hl.Expr, hl.Expr]:
         cube = _saturating_shift(_times(_times(y, y), y), 6)
         y = _saturating_shift(_times(_fixed(1.5, 3), y) - _times(half, cube), 3)
     exponent = -11 - fours
-    mantissa = _wrapping_shift(_times(y, _fixed(math.sqrt(0.5))), hl.max(exponent, 0))
+    mantissa = wrapping_shift(_times(y, _fixed(math.sqrt(0.5))), hl.max(exponent, 0))
     return hl.select(x <= 1, _LARGEST, mantissa), hl.select(x <= 1, 0, hl.min(exponent, 0))
 
 
@@ -79,7 +69,7 @@ def log(x: hl.Expr, fraction_bits: int) -> hl.Expr:
     centre = _fixed(1 / root)
     bits, lower_bits = bit_count(z), bit_count(_times(z, sqrt_half))
     r = hl.min(
-        _saturating_shift(_times(_wrapping_shift(z, 31 - bits), sqrt_half), 1), _saturating_shift(z, 31 - lower_bits)
+        _saturating_shift(_times(wrapping_shift(z, 31 - bits), sqrt_half), 1), _saturating_shift(z, 31 - lower_bits)
     )
     quarters = hl.max(4 * bits - 3, 4 * lower_bits - 1) + 4 * (excess - fraction_bits)
 
@@ -92,11 +82,3 @@ def log(x: hl.Expr, fraction_bits: int) -> hl.Expr:
     whole = _times(quarters * _fixed(0.25, 6), _fixed(math.log(2)))
     rest = _times(rounding_shift(numerator, 6), _reciprocal_of_one_plus(denominator_less_one))
     return _saturating_shift(whole + rest, 1)
-
-
-def scale(x: hl.Expr, mantissa: hl.Expr, exponent: hl.Expr) -> hl.Expr:
-    """As `multiply_rounding_twice`, by a factor that depends on data and whose exponent may be below -31."""
-    product = _times(_wrapping_shift(x, hl.max(exponent, 0)), mantissa)
-    shift = hl.u32(hl.clamp(-exponent, 1, 32))
-    rounded = hl.i32(((hl.abs(product) >> (shift - 1)) + 1) >> 1)
-    return hl.select(exponent >= 0, product, exponent < -32, 0, product < 0, -rounded, rounded)

@@ -4,13 +4,9 @@ import operator
 
 import halide as hl
 
+from generators.algorithms import elementary
 from generators.algorithms.folds import MAX, MIN, SUM, Window, cast, float_mean, float_sum, fold, fold_windows, shared, widened
 from generators.tensor import Index, Tensor, constant, each
-
-
-def _exp(x: hl.Expr) -> hl.Expr:
-    """Of numbers up to 0."""
-    return hl.select(hl.is_nan(x), x, x < (-87 if x.type().bits() == 32 else -750), constant(x.type(), 0), hl.exp(x))
 
 
 def _shifted_logits(x: Tensor, axis: int, beta: float) -> Tensor:
@@ -20,7 +16,7 @@ def _shifted_logits(x: Tensor, axis: int, beta: float) -> Tensor:
 
 
 def softmax(x: Tensor, axis: int, beta: float) -> Tensor:
-    odds = each(_exp, _shifted_logits(x, axis, beta))
+    odds = each(elementary.exp_nonpositive, _shifted_logits(x, axis, beta))
     factor = shared(each(lambda total: 1 / total, float_sum(odds, [axis])), [axis])
     return cast(each(operator.mul, odds, factor), x.dtype)
 
@@ -28,7 +24,7 @@ def softmax(x: Tensor, axis: int, beta: float) -> Tensor:
 def log_softmax(x: Tensor, axis: int, beta: float) -> Tensor:
     logits = _shifted_logits(x, axis, beta)
     # In float32, the 1 that the greatest adds would swallow a small rest.
-    total = fold(cast(each(_exp, logits), hl.Float(64)), [axis], SUM)
+    total = fold(cast(each(elementary.exp_nonpositive, logits), hl.Float(64)), [axis], SUM)
     return cast(each(operator.sub, logits, shared(cast(each(hl.log, total), logits.dtype), [axis])), x.dtype)
 
 
@@ -54,7 +50,9 @@ def _power(base: hl.Expr, exponent: float) -> hl.Expr:
         return 1 / hl.sqrt(base)
     if exponent == -0.75:
         return 1 / (hl.sqrt(base) * hl.sqrt(hl.sqrt(base)))
-    return hl.pow(base, constant(base.type(), exponent))
+    if exponent.is_integer() and abs(exponent) < 2**31:
+        return hl.pow(base, int(exponent))
+    return elementary.exp(elementary.log(base) * constant(base.type(), exponent))
 
 
 def local_response(x: Tensor, *, before: int, after: int, bias: float, alpha: float, beta: float) -> Tensor:
