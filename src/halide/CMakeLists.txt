@@ -6,6 +6,7 @@ tercel_layer(halide USES passes plan PRECOMPILE base/check.h halide/translation.
   source_text.cc
   target.cc
   translation.cc
+  ops/checks.cc
   ops/control.cc
   ops/elementwise.cc
   ops/fixed_reductions.cc
@@ -14,6 +15,7 @@ tercel_layer(halide USES passes plan PRECOMPILE base/check.h halide/translation.
   ops/movement.cc
   ops/factors.cc
   ops/products.cc
+  ops/quantized.cc
   ops/reductions.cc
   ops/resampling.cc
 )

@@ -12,6 +12,7 @@ namespace {
 // clang-format off
 constexpr Statements kStatements[] = {
     alias_view,
+    concat_by_rows,
     reduce_nothing,
     add_control_flow,
     add_recurrent_layer,
@@ -21,6 +22,7 @@ constexpr Translation kTranslations[] = {
     translate_elementwise,
     translate_movement,
     translate_products,
+    translate_quantized,
     translate_reduction,
     translate_fixed_reduction,
     translate_resampling,
@@ -96,6 +98,7 @@ void Scope::translate(const plan::Group& group) {
   const auto is_empty = [&](ir::ValueId id) { return graph[id].type.size() == 0; };
   if (std::ranges::all_of(group.nodes.back()->outputs, is_empty)) return;
   try {
+    check_operands(*this, head);
     const auto adds_statements = [&](Statements add) { return add(*this, head); };
     if (group.nodes.size() == 1 && std::ranges::any_of(kStatements, adds_statements)) return;
     if (!Stage(*this, group).translate()) unsupported("there is no translation of ", head.op.describe());
@@ -144,11 +147,16 @@ Array Scope::converted(const ir::Node& node, const Array& array, DType dtype) {
   return array.dtype == dtype ? array : apply(node, ir::Cast{dtype}, array);
 }
 
-Shape Stage::integers(size_t index) const {
-  if (!has_operand(index)) return {};
-  const std::optional<std::vector<int64_t>> values = operand(index).integers();
+std::vector<int64_t> integers_of(const ir::Graph& graph, ir::ValueId id) {
+  if (id == ir::kNoValue) return {};
+  const std::optional<std::vector<int64_t>> values = graph[id].integers();
   if (!values) unsupported("sizes or positions that depend on data");
-  return std::span(*values);
+  return *values;
+}
+
+Shape Stage::integers(size_t index) const {
+  const std::vector<int64_t> values = integers_of(scope.graph, node_->input(index));
+  return std::span(values);
 }
 
 Python Stage::input(size_t index) {

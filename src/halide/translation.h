@@ -90,14 +90,22 @@ using Statements = bool (*)(Scope& scope, const ir::Node& node);
 std::optional<Python> translate_elementwise(Stage& s);
 std::optional<Python> translate_movement(Stage& s);
 std::optional<Python> translate_products(Stage& s);
+std::optional<Python> translate_quantized(Stage& s);
 std::optional<Python> translate_reduction(Stage& s);
 std::optional<Python> translate_fixed_reduction(Stage& s);
 std::optional<Python> translate_resampling(Stage& s);
 
 bool alias_view(Scope& scope, const ir::Node& node);
+bool concat_by_rows(Scope& scope, const ir::Node& node);
 bool reduce_nothing(Scope& scope, const ir::Node& node);
 bool add_control_flow(Scope& scope, const ir::Node& node);
 bool add_recurrent_layer(Scope& scope, const ir::Node& node);
 bool call_plain_kernel(Scope& scope, const ir::Node& node);
+
+// Adds statements that fail a run where the reference would, as for an index that is out of range.
+void check_operands(Scope& scope, const ir::Node& node);
+
+// The contents of a value that decides shapes; empty for kNoValue.
+std::vector<int64_t> integers_of(const ir::Graph& graph, ir::ValueId id);
 
 }  // namespace tercel::halide

@@ -5,14 +5,10 @@ import platform
 import numpy as np
 import pytest
 
-from support.compiled import check_compiled
+from support.compiled import check_compiled, check_network
 from support.onnx_models import Network, random
 from support.tflite_models import Model, const, fed, result
 from support.tflite_quantized import I8, I16, U8, Draw
-
-
-def check(build_dir, folder, net, outputs, *options):
-    check_compiled(build_dir, folder, net.model(*outputs).SerializeToString(), list(net.feeds.values()), *options)
 
 
 def test_float_convolutions(build_dir, tmp_path):
@@ -34,7 +30,7 @@ def test_float_convolutions(build_dir, tmp_path):
         conv((2, 4, 5, 3), (4, 17, 3, 2), "ConvTranspose", strides=[2, 3], pads=[1, 0, 0, 1], output_padding=[1, 0]),
         conv((1, 4, 7), (4, 3, 3), "ConvTranspose", group=2, strides=[3], dilations=[2], fed=True),
     ]
-    check(build_dir, tmp_path, net, outputs)
+    check_network(build_dir, tmp_path, net, outputs)
 
 
 def test_matrix_products(build_dir, tmp_path):
@@ -52,7 +48,7 @@ def test_matrix_products(build_dir, tmp_path):
         product((2, 3), (3, 5), np.float64),
         net.add("MatMul", large, random(4, 2, dtype=np.int32) * 1_000_003),
     ]
-    check(build_dir, tmp_path, net, outputs)
+    check_network(build_dir, tmp_path, net, outputs)
 
 
 # The first has dot products of bytes if the machine does. The second has narrow vectors, and pairs of int16.
@@ -73,7 +69,7 @@ def test_integer_products(build_dir, tmp_path, target):
         product("MatMulInteger", signed.values(2, 3, 9), unsigned.values(9, 20), 200),
         product("MatMulInteger", unsigned.values(5, 7), signed.values(7, 18), signed.values(18), fed=True),
     ]
-    check(build_dir, tmp_path, net, outputs, "--target", target)
+    check_network(build_dir, tmp_path, net, outputs, "--target", target)
 
 
 def test_requantized_products(build_dir, tmp_path):
@@ -98,4 +94,4 @@ def test_requantized_products(build_dir, tmp_path):
     add("TRANSPOSE_CONV", I8, (1, 3, 4, 5), (6, 3, 3, 5), first=[1, 6, 8, 6], strides=[2, 2], padding="SAME")
     add("CONV_2D", I16, (1, 4, 4, 6), (17, 2, 2, 6), padding="VALID")
     add("FULLY_CONNECTED", I16, (2, 1200), (9, 1200))  # Its sums could overflow int32.
-    check_compiled(build_dir, tmp_path, bytes(model), model.samples())
+    check_compiled(build_dir, tmp_path, bytes(model), model.samples)

@@ -2,15 +2,11 @@
 
 import numpy as np
 
-from support.compiled import check_compiled
+from support.compiled import check_compiled, check_network
 from support.onnx_models import Network, random
 from support.tflite_models import Model, fed, floats, result
 from support.tflite_quantized import I8, I16, U8, Draw
 from tflite_reader.test_tflite_recurrent import BATCH, FEATURES, integer_lstm
-
-
-def check_network(build_dir, folder, net, outputs):
-    check_compiled(build_dir, folder, net.model(*outputs).SerializeToString(), list(net.feeds.values()))
 
 
 def check_model(build_dir, folder, model):

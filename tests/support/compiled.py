@@ -34,3 +34,8 @@ def check_compiled(build_dir: Path, folder: Path, model: bytes, inputs, *options
             for name, values in expected.items():
                 assert_close(actual[name], values, tolerance, f"output {name!r} on {threads} threads")
     return compiled
+
+
+def check_network(build_dir: Path, folder: Path, net, outputs, *options):
+    """For a `Network` of support.onnx_models."""
+    return check_compiled(build_dir, folder, net.model(*outputs).SerializeToString(), net.feeds.values(), *options)

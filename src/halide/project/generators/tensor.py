@@ -67,3 +67,9 @@ def each(function: Callable[..., hl.Expr], *operands: Tensor, dtype: hl.Type | N
         lambda index: function(*(x.broadcast_at(index) for x in operands)),
         stages_of(*operands),
     )
+
+
+def named(name: str, x: Tensor) -> Tensor:
+    """The same values as an inline Func. Halide would take exponential time over deeply nested expressions."""
+    func = define(name, len(x.shape), lambda index: hl.strict_float(x.at(index)))
+    return Tensor(x.dtype, x.shape, lambda index: read(func, index), x.stages)

@@ -115,5 +115,12 @@ const char* copy(const Array<const T, kSourceRank>& source, const Array<T, kTarg
   return nullptr;
 }
 
+template <class T>
+void copy_columns(const Array<const T, 2>& source, const Array<T, 2>& target, int first_column) {
+  for (int64_t y = 0; y < source.shape[0]; ++y) {
+    memcpy(row(target, y).data + first_column, row(source, y).data, source.shape[1] * sizeof(T));
+  }
+}
+
 }  // namespace
 }  // namespace tercel_support

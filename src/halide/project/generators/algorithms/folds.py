@@ -95,6 +95,15 @@ def _accumulate(
     return Tensor(first.type(), shape, lambda at: read(func, at), (*stages_of(x), stage))
 
 
+def iterate(x: Tensor, steps: int, step: Callable[[hl.Expr, Index, hl.Expr], hl.Expr]) -> Tensor:
+    """Replaces each element `steps` times by `step(element, index, counter)`."""
+
+    def update(total: hl.Expr, index: Index, counters: dict[int, hl.Expr], _: hl.RDom) -> hl.Expr:
+        return step(hl.select(counters[0] == 0, x.at(index), total), index, counters[0])
+
+    return _accumulate(x, x.shape, (), {0: steps}, constant(x.dtype, 0), update)
+
+
 def _collapsed(x: Tensor, axes: Collection[int]) -> list[int]:
     return [1 if axis in axes else size for axis, size in enumerate(x.shape)]
 

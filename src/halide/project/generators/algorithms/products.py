@@ -10,6 +10,7 @@ from math import prod
 
 import halide as hl
 
+from generators.algorithms import movement
 from generators.tensor import Index, Shape, Stage, Tensor, constant, define, each, read, stages_of, variables
 
 
@@ -73,18 +74,7 @@ def centre(x: Tensor, zero: int | Tensor, dtype: hl.Type) -> Tensor:
 
 
 def surround(x: Tensor, before: Shape, shape: Shape, fill: int) -> Tensor:
-    """Places x within a tensor of `shape`."""
-
-    def at(index: Index) -> hl.Expr:
-        inside, source = hl.cast(hl.Bool(), 1), list(index)
-        for axis, size in enumerate(x.shape):
-            if before[axis] > 0 or shape[axis] > size:
-                i = index[axis] - before[axis]
-                inside &= (i >= 0) & (i < size)
-                source[axis] = hl.clamp(hl.likely(i) if axis == len(shape) - 1 else i, 0, size - 1)
-        return hl.select(inside, x.at(source), constant(x.dtype, fill))
-
-    return Tensor(x.dtype, shape, at, x.stages)
+    return movement.pad(x, before, shape, Tensor(x.dtype, [], lambda _: constant(x.dtype, fill)))
 
 
 def pack(filters: Tensor, panel: int, run: int) -> Tensor:

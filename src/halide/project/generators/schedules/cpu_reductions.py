@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import halide as hl
 
 from generators.algorithms.folds import Fold
+from generators.schedules.threads import share_among_threads
 from generators.tensor import Stage, variables
 
 _MOST_VECTORS = 4  # Side by side. They hide the latency of a step, and share its index arithmetic.
@@ -53,26 +54,10 @@ def schedule(output: Stage, folds: Sequence[Fold], target: hl.Target) -> None:
         func.unroll(index[-1])
 
     work = sum(math.prod(fold.shape) * fold.steps for fold in folds)
-    piece = _share_among_threads(func, [(index[axis], extents[axis]) for axis in outer], work)
+    piece = share_among_threads(func, [(index[axis], extents[axis]) for axis in outer], work)
     for fold in folds:
         fold.func.compute_at(func, piece).store_in(hl.MemoryType.Stack)
         if rows and fold.shape[rows[0]] > 1:
             _vectorize(fold, index[rows[0]], min(fold.shape[rows[0]], max(lanes, 16)))
         elif not rows and vector_axis is not None:
             _vectorize(fold, index[vector_axis], width)
-
-
-def _share_among_threads(func: hl.Func, loops: list[tuple[hl.Var, int]], work: int) -> hl.Var:
-    """Takes variables and their extents, inner ones first, and returns what becomes of the innermost."""
-    if not loops:
-        return hl.Var.outermost()
-    tasks = min(work // 2**16, 16)
-    while tasks > 1 and len(loops) > 1 and loops[-1][1] < tasks:
-        (inner, inner_extent), (outer, outer_extent) = loops[-2:]
-        func.fuse(inner, outer, inner)
-        loops[-2:] = [(inner, inner_extent * outer_extent)]
-    variable, extent = loops[-1]
-    if min(tasks, extent) > 1:
-        task = hl.Var("task")
-        func.split(variable, task, variable, math.ceil(extent / tasks), hl.TailStrategy.GuardWithIf).parallel(task)
-    return loops[0][0]
