@@ -1,6 +1,7 @@
 # The everyday commands, over the CMake presets. docs/building.md describes them and their variables.
 
 PYTHON ?= python3
+PREFIX ?= /usr/local
 VENV ?= .venv
 BENCH_VENV ?= build/bench-venv
 MODELS ?= $(wildcard ../shared/models)
@@ -13,7 +14,7 @@ CLANG_TIDY ?= clang-tidy-22
 BUILD_PACKAGES := g++ cmake ninja-build libhwy-dev libflatbuffers-dev flatbuffers-compiler libprotozero-dev \
                   libcli11-dev libfmt-dev nlohmann-json3-dev libzip-dev libjpeg-dev libpng-dev
 PYTHON_PACKAGES := python3-dev python3-venv
-TEST_PACKAGES := libgtest-dev libgmock-dev
+TEST_PACKAGES := libgtest-dev libgmock-dev iproute2 pkgconf
 LINT_PACKAGES := clang-format clang-tidy-22
 CROSS_PACKAGES := g++-aarch64-linux-gnu qemu-user
 # To run compiled models as OpenCL and as Arm code.
@@ -23,11 +24,12 @@ ARM64_LIBRARIES := libhwy-dev libhwy1 libfmt-dev libfmt9 libgtest-dev libgmock-d
                    libpng-dev libpng16-16 libzip-dev libzip4 zlib1g-dev zlib1g libbz2-1.0 libssl3
 
 BIN = $(abspath $(VENV))/bin
-CXX_FILES = $(shell find include src cli python examples tests bench -name '*.cc' -o -name '*.h')
-configure = cmake --preset $(1) --log-level=WARNING $(CMAKE_FLAGS)
+CXX_FILES = $(shell find include src cli python examples tests bench -name '*.c' -o -name '*.cc' -o -name '*.h')
+configure = cmake --preset $(1) --log-level=WARNING -U 'SKBUILD*' $(CMAKE_FLAGS)
 WITH_PYTHON = -DPython_EXECUTABLE=$(BIN)/python
 
-.PHONY: all demo test test-sanitize test-arm64 lint format operators bench bench-compiled bench-choices clean
+.PHONY: all demo install wheel test-wheel bench-programs
+.PHONY: test test-sanitize test-arm64 lint format operators bench bench-compiled bench-choices clean
 .PHONY: build-tools python-tools test-tools arm64-tools lint-tools
 .NOTPARALLEL:
 
@@ -39,6 +41,20 @@ demo: build-tools
 	$(call configure,release)
 	cmake --build build --target digits
 	build/examples/digits examples/digits/digits.onnx
+
+install: build-tools
+	$(call configure,release)
+	cmake --build build --target tercel_cli tercel_shared
+	cmake --install build --strip --prefix $(PREFIX)
+
+# It shares the objects in `build`. auditwheel adds the libraries that a bare system lacks.
+wheel: python-tools $(VENV)/python.installed
+	rm -rf build/wheel dist
+	$(BIN)/python -m pip wheel --quiet --no-build-isolation --no-deps --config-settings build-dir=build -w build/wheel .
+	PATH=$(BIN):$$PATH $(BIN)/python -m auditwheel repair --wheel-dir dist build/wheel/*.whl
+
+test-wheel: wheel $(VENV)/tests.installed
+	$(BIN)/python -m pytest --quiet tests/wheel/check_wheel.py
 
 test: test-tools $(VENV)/tests.installed
 	$(call configure,test) $(WITH_PYTHON)
@@ -82,6 +98,11 @@ bench: all $(BENCH_VENV)/bench.installed
 
 bench-compiled: all $(BENCH_VENV)/bench.installed
 	VIRTUAL_ENV=$(BENCH_VENV) $(BENCH_VENV)/bin/python -m bench.compiled $(if $(MODELS),--models $(MODELS)) $(ARGS)
+
+bench-programs: all $(BENCH_VENV)/bench.installed
+	$(BENCH_VENV)/bin/python -m pip install --quiet --disable-pip-version-check -r bench/programs.txt
+	$(BENCH_VENV)/bin/python -m pip install --quiet --disable-pip-version-check --no-deps openwakeword==0.5.1
+	PYTHONPATH=build/python $(BENCH_VENV)/bin/python -m bench.programs
 
 bench-choices: build-tools
 	$(call configure,release)

@@ -3,7 +3,9 @@ add_executable(tercel_cli
   process.cc recognize.cc run.cc shapes.cc)
 target_link_libraries(tercel_cli PRIVATE
   tercel_halide tercel_vision CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
-set_source_files_properties(compile.cc PROPERTIES COMPILE_DEFINITIONS TERCEL_BUILD_PYTHON="${Python_EXECUTABLE}")
+# A wheel goes to other machines.
+set_source_files_properties(compile.cc PROPERTIES
+  COMPILE_DEFINITIONS TERCEL_BUILD_PYTHON="$<$<NOT:$<BOOL:${SKBUILD}>>:${Python_EXECUTABLE}>")
 set_target_properties(tercel_cli PROPERTIES OUTPUT_NAME tercel RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # Parsing arguments takes no time, but optimising the parser would be the longest step of the build.

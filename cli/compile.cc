@@ -39,6 +39,15 @@ halide::Project project_of(const Model& model, const CompileOptions& options) {
   });
 }
 
+// That of the virtual environment into which this program is installed, if any.
+std::string own_python() {
+  std::error_code error;
+  for (fs::path path = fs::read_symlink("/proc/self/exe", error); path.has_relative_path(); path = path.parent_path()) {
+    if (fs::exists(path / "pyvenv.cfg", error)) return path / "bin/python";
+  }
+  return "";
+}
+
 // Empty if none has Halide.
 std::string find_python(const std::string& chosen) {
   std::vector<std::string> candidates = {chosen};
@@ -46,7 +55,7 @@ std::string find_python(const std::string& chosen) {
     for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
       if (const char* const environment = std::getenv(variable)) candidates.push_back(text(environment, "/bin/python"));
     }
-    candidates.insert(candidates.end(), {TERCEL_BUILD_PYTHON, "python3"});
+    candidates.insert(candidates.end(), {own_python(), TERCEL_BUILD_PYTHON, "python3"});
   } else if (find_program(chosen).empty()) {
     throw UsageError("--python: there is no program " + in_quotes(chosen));
   }

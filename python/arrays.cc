@@ -71,6 +71,12 @@ std::optional<DType> find_dtype(nb::handle array) {
   return dtype_name(array) == name_of(DType::kBFloat16) ? std::optional(DType::kBFloat16) : std::nullopt;
 }
 
+// Anything that doesn't speak DLPack is returned as it is.
+nb::object from_dlpack(nb::handle value) {
+  if (PyArray_Check(value.ptr()) || !nb::hasattr(value, "__dlpack__")) return nb::borrow(value);
+  return nb::module_::import_("numpy").attr("from_dlpack")(value);
+}
+
 }  // namespace
 
 void import_numpy() {
@@ -90,7 +96,8 @@ nb::object to_numpy_dtype(DType dtype) {
 
 nb::object to_dense_array(nb::handle value) {
   if (PyArray_Check(value.ptr()) && PyArray_ISCARRAY_RO(as_array(value))) return nb::borrow(value);
-  return adopt(PyArray_CheckFromAny(value.ptr(), nullptr, 0, 0, NPY_ARRAY_CARRAY_RO | NPY_ARRAY_NOTSWAPPED, nullptr));
+  const nb::object source = from_dlpack(value);
+  return adopt(PyArray_CheckFromAny(source.ptr(), nullptr, 0, 0, NPY_ARRAY_CARRAY_RO | NPY_ARRAY_NOTSWAPPED, nullptr));
 }
 
 std::optional<Tensor> view_of(nb::handle array) {
@@ -110,6 +117,27 @@ Tensor view_of(nb::handle array, const TensorInfo& input) {
   }
   fail(ErrorKind::kInvalidInput, "input ", in_quotes(input.name), ": expected an array of ", input.dtype,
        ", got one of ", dtype_name(array));
+}
+
+nb::object to_target(nb::handle value, const TensorInfo& output) {
+  nb::object array = from_dlpack(value);
+  if (!PyArray_Check(array.ptr()) || !PyArray_ISWRITEABLE(as_array(array))) {
+    fail(ErrorKind::kInvalidInput, "output ", in_quotes(output.name), ": expected a writable array, got a ",
+         PyArray_Check(array.ptr()) ? "read-only one" : nb::inst_name(value).c_str());
+  }
+  return array;
+}
+
+void check_target(nb::handle target, std::string_view name, DType dtype, std::span<const int64_t> shape) {
+  const std::span given(PyArray_DIMS(as_array(target)), PyArray_NDIM(as_array(target)));
+  const auto fits = [](int64_t size, int64_t wanted) { return size == wanted || wanted == TensorInfo::kOpen; };
+  if (find_dtype(target) == dtype && std::ranges::equal(given, shape, fits)) return;
+  fail(ErrorKind::kInvalidInput, "output ", in_quotes(name), ": expected ", dtype, shape, ", got ", dtype_name(target),
+       given);
+}
+
+void copy_into(nb::handle target, nb::handle array) {
+  if (PyArray_CopyInto(as_array(target), as_array(array)) < 0) throw nb::python_error();
 }
 
 nb::object to_array(Tensor tensor) {

@@ -68,7 +68,7 @@ CustomOperators borrow_operators(nb::handle operators, nb::list& functions) {
       const nb::str message = nb::str("expected a name and a function, got {!r}: {!r}").format(name, function);
       throw nb::type_error(message.c_str());
     }
-    functions.append(function);
+    functions.append(nb::make_tuple(name, function));
     const nb::bytes encoded(name.attr("encode")("utf-8", "surrogateescape"));
     borrowed[std::string(encoded.c_str(), encoded.size())] = std::bind_front(call, function);
   }

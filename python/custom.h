@@ -14,7 +14,7 @@ struct PythonModel : Model {
   nb::object functions;
 };
 
-// Takes None, or a mapping from names to functions, which it adds to `functions`.
+// Takes None, or a mapping from names to functions, which it adds to `functions` as pairs.
 CustomOperators borrow_operators(nb::handle operators, nb::list& functions);
 
 // For the class of a T with a member `functions`, which may well refer back to it by their globals.

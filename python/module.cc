@@ -4,7 +4,9 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "api/diagnostics.h"
 #include "arrays.h"
+#include "compat.h"
 #include "custom.h"
 #include "formats/operator_names.h"
 #include "gil.h"
@@ -127,6 +129,22 @@ nb::dict operator_counts(const PythonModel& model) {
   return counts;
 }
 
+nb::tuple reduce_model(const PythonModel& model) {
+  const formats::ModelFile& file = model_file(model);
+  const std::string path = file.options.path.value_or("").string();
+  return nb::make_tuple(nb::module_::import_("tercel._pickling").attr("restore_model"),
+                        nb::make_tuple(nb::bytes(file.contents.data.data(), file.contents.data.size()),
+                                       nb::bytes(path.data(), path.size()), model.functions));
+}
+
+PythonModel restore_model(const nb::bytes& contents, const nb::bytes& path, nb::handle custom_operators) {
+  nb::list functions;
+  formats::ReadOptions options{.custom_operators = borrow_operators(nb::dict().type()(custom_operators), functions)};
+  if (path.size() > 0) options.path = path.c_str();
+  return {model_from(Bytes::copy_of({static_cast<const std::byte*>(contents.data()), contents.size()}), options),
+          nb::tuple(functions)};
+}
+
 void bind_model(nb::module_& module) {
   nb::class_<PythonModel>(module, "Model",
                           "A trained network, made by `load`. It never changes, and threads may share it.",
@@ -136,6 +154,7 @@ void bind_model(nb::module_& module) {
       .def_prop_ro("signatures", [](const PythonModel& model) { return to_list(model.signatures()); })
       .def_prop_ro("format", [](const PythonModel& model) { return to_str(model.format()); })
       .def_prop_ro("operator_counts", operator_counts, "How often each operator occurs, by its format's name for it.")
+      .def("__reduce__", reduce_model)
       .def("__repr__", [](const PythonModel& model) {
         return nb::str("Model(format={!r}, inputs={}, outputs={})")
             .format(to_str(model.format()), to_list(model.inputs()), to_list(model.outputs()));
@@ -173,11 +192,14 @@ void bind_session(nb::module_& module) {
                            "`reference=True` runs the graph as it was read, on slow and plain kernels.",
                            traversing_functions<ArraySession>())
       .def(nb::init<const PythonModel&, int, bool>(), "model"_a, nb::kw_only(), "threads"_a = 1, "reference"_a = false)
-      .def("run", &ArraySession::run, nb::arg().none(), "signature"_a = nb::none(),
-           nb::sig("def run(self, inputs: dict | list, /, signature: str | None = None) -> dict[str, numpy.ndarray]"),
+      .def("run", &ArraySession::run, nb::arg().none(), "signature"_a = nb::none(), nb::kw_only(), "out"_a = nb::none(),
+           nb::sig("def run(self, inputs: dict | list, /, signature: str | None = None, *, "
+                   "out: dict | list | None = None) -> dict[str, numpy.ndarray]"),
            "Run the model, or one of its signatures, on a dict of arrays by name, or a list of them in the model's "
            "order.\n\n"
-           "Returns {name: array} in the model's order. Calls from several threads take turns.")
+           "Returns {name: array} in the model's order. Outputs that have an array in `out` are written into it. "
+           "Calls from several threads take turns.")
+      .def("__repr__", &ArraySession::repr)
       .def("reset", &ArraySession::reset, "Give the model's variables and recurrent state their first values again.");
 }
 
@@ -192,6 +214,8 @@ NB_MODULE(_core, module) {
   bind_model(module);
   bind_session(module);
   bind_vision(module);
+  bind_compat(module);
+  module.def("_restore_model", restore_model);
   module.def(
       "load", load, nb::arg().none(), nb::kw_only(), "custom_operators"_a = nb::none(),
       nb::sig(

@@ -1,5 +1,5 @@
 tercel_layer(base SOURCES
-  buffer.cc bytes.cc dtype.cc fixed_point.cc mapping.cc rescale.cc shape.cc strided.cc tensor.cc text.cc)
+  buffer.cc bytes.cc dtype.cc fixed_point.cc mapping.cc process.cc rescale.cc shape.cc strided.cc tensor.cc text.cc)
 
 tercel_layer(ir USES base PRECOMPILE base/check.h ir/graph.h SOURCES
   builder.cc call.cc compose.cc constant.cc graph.cc interpreter.cc nested.cc op.cc printer.cc tracking.cc type.cc
@@ -20,12 +20,12 @@ add_subdirectory(kernels)
 tercel_layer(plan USES ir SOURCES arena.cc attention.cc concats.cc groups.cc stages.cc)
 add_subdirectory(runtime)
 
-tercel_layer(api USES formats runtime SOURCES diagnostics.cc inputs.cc model.cc resized.cc session.cc)
+tercel_layer(api USES formats runtime SOURCES c.cc diagnostics.cc inputs.cc model.cc resized.cc session.cc)
 target_compile_definitions(tercel_api PRIVATE TERCEL_VERSION="${PROJECT_VERSION}")
 
 # The library has to stay small, and no run spends its time in these.
 set_source_files_properties(
-  api/diagnostics.cc api/model.cc api/resized.cc ir/compose.cc ir/nested.cc ir/printer.cc passes/open_batch.cc
+  api/c.cc api/diagnostics.cc api/model.cc api/resized.cc ir/compose.cc ir/nested.cc ir/printer.cc passes/open_batch.cc
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os> SKIP_PRECOMPILE_HEADERS ON)
 
 # Above the inference library, for the command and the Python module.
@@ -38,9 +38,20 @@ if(TERCEL_CLI)
   add_subdirectory(halide)
 endif()
 
-# What users link: the public headers, and no others.
+# What a project links that has Tercel as a subdirectory: the public headers, and no others.
 add_library(tercel INTERFACE)
 add_library(tercel::tercel ALIAS tercel)
 target_include_directories(tercel INTERFACE ${PROJECT_SOURCE_DIR}/include)
 target_compile_features(tercel INTERFACE cxx_std_20)
 target_link_libraries(tercel INTERFACE $<LINK_ONLY:tercel_api>)
+
+# What is installed.
+add_library(tercel_shared SHARED $<TARGET_OBJECTS:tercel_api>)
+target_link_libraries(tercel_shared PRIVATE tercel_formats tercel_runtime)
+target_include_directories(tercel_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(tercel_shared INTERFACE cxx_std_20)
+target_link_options(tercel_shared PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map LINKER:--gc-sections LINKER:--as-needed)
+set_target_properties(tercel_shared PROPERTIES
+  OUTPUT_NAME tercel EXPORT_NAME tercel VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} EXCLUDE_FROM_ALL $<NOT:$<BOOL:${PROJECT_IS_TOP_LEVEL}>>)

@@ -3,10 +3,12 @@
 #include <stdexcept>
 #include <string>
 
+#include "tercel/export.h"
+
 namespace tercel {
 
 /// The one exception type of the library. Its message names the file, the place and the cause.
-class Error : public std::runtime_error {
+class TERCEL_API Error : public std::runtime_error {
  public:
   enum class Kind {
     kInvalidModel,   ///< The file can't be read, or is not a well-formed model.

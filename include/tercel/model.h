@@ -45,22 +45,22 @@ class Model {
  public:
   /// Opens a model of any supported format, told by its content. The file is mapped into memory, and must not be
   /// changed in place while the model or one of its sessions lives.
-  static Model load(const std::filesystem::path& path, const LoadOptions& options = {});
+  TERCEL_API static Model load(const std::filesystem::path& path, const LoadOptions& options = {});
 
   /// Reads a model from a copy of `bytes`. It can have no weights in other files.
-  static Model from_bytes(std::span<const std::byte> bytes, const LoadOptions& options = {});
+  TERCEL_API static Model from_bytes(std::span<const std::byte> bytes, const LoadOptions& options = {});
 
-  const std::vector<TensorInfo>& inputs() const;
-  const std::vector<TensorInfo>& outputs() const;
+  TERCEL_API const std::vector<TensorInfo>& inputs() const;
+  TERCEL_API const std::vector<TensorInfo>& outputs() const;
 
   /// Those that the file declares. Many declare none: `inputs` and `outputs` are those of its main graph.
-  const std::vector<Signature>& signatures() const;
+  TERCEL_API const std::vector<Signature>& signatures() const;
 
   /// The format of the file: "tflite", "circle", "onnx" or "mnn".
-  const std::string& format() const;
+  TERCEL_API const std::string& format() const;
 
   /// How often each operator occurs, under the name that the file's format gives it.
-  const std::map<std::string, int64_t>& operator_counts() const;
+  TERCEL_API const std::map<std::string, int64_t>& operator_counts() const;
 
  private:
   struct Impl;

@@ -22,28 +22,28 @@ struct SessionOptions {
 /// model are independent and share its packed weights.
 class Session {
  public:
-  explicit Session(const Model& model, const SessionOptions& options = {});
-  Session(Session&&) noexcept;
-  Session& operator=(Session&&) noexcept;
-  ~Session();
+  TERCEL_API explicit Session(const Model& model, const SessionOptions& options = {});
+  TERCEL_API Session(Session&&) noexcept;
+  TERCEL_API Session& operator=(Session&&) noexcept;
+  TERCEL_API ~Session();
 
   /// Runs the model on one tensor per input and returns one per output, both in the model's order.
   ///
   /// The list belongs to the session and is refilled by the next run. A tensor copied out of it keeps its values for
   /// good: the session only reuses memory that nobody else holds. Once warm, a run on the same shapes allocates
   /// nothing, unless the caller keeps results of more than the previous run.
-  const std::vector<Tensor>& run(std::span<const Tensor> inputs);
+  TERCEL_API const std::vector<Tensor>& run(std::span<const Tensor> inputs);
   const std::vector<Tensor>& run(std::initializer_list<Tensor> inputs) { return run(std::span(inputs)); }
 
   /// The same for one of the model's signatures.
-  const std::vector<Tensor>& run(std::string_view signature, std::span<const Tensor> inputs);
+  TERCEL_API const std::vector<Tensor>& run(std::string_view signature, std::span<const Tensor> inputs);
   const std::vector<Tensor>& run(std::string_view signature, std::initializer_list<Tensor> inputs) {
     return run(signature, std::span(inputs));
   }
 
   /// Gives the model's variables and recurrent state their first values again. State lasts from run to run, and all
   /// signatures share it. A run that fails leaves it as it was.
-  void reset();
+  TERCEL_API void reset();
 
  private:
   struct Impl;
@@ -54,9 +54,9 @@ class Session {
 
 /// The instruction set that the kernels use on this CPU, such as "avx512vnni", "avx512", "avx2", "sse4", "neondot" or
 /// "neon". The environment variable TERCEL_SIMD selects a lesser one.
-std::string_view simd_target();
+TERCEL_API std::string_view simd_target();
 
 /// The library's version, as "major.minor.patch".
-std::string_view version();
+TERCEL_API std::string_view version();
 
 }  // namespace tercel

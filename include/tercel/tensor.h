@@ -9,6 +9,8 @@
 #include <type_traits>
 #include <vector>
 
+#include "tercel/export.h"
+
 namespace tercel {
 
 /// The type of a tensor's elements.
@@ -30,10 +32,10 @@ enum class DType : uint8_t {
 };
 
 /// The type's name as NumPy spells it: "float32", "uint8", "bool".
-std::string_view name_of(DType dtype);
+TERCEL_API std::string_view name_of(DType dtype);
 
 /// Bytes in one element.
-size_t size_of(DType dtype);
+TERCEL_API size_t size_of(DType dtype);
 
 /// The DType of a C++ arithmetic type.
 template <class T>
@@ -63,7 +65,7 @@ class Tensor {
   Tensor() = default;
 
   /// A tensor of zeros.
-  Tensor(DType dtype, std::span<const int64_t> shape);
+  TERCEL_API Tensor(DType dtype, std::span<const int64_t> shape);
   Tensor(DType dtype, std::initializer_list<int64_t> shape) : Tensor(dtype, std::span(shape)) {}
 
   /// A copy of `values`, which must fill `shape` exactly.
@@ -77,20 +79,20 @@ class Tensor {
 
   /// A read-only tensor over the caller's memory. The memory must stay valid while the tensor or a copy of it
   /// lives; `owner` is held for just that long. Elements that are not aligned to their size are copied.
-  static Tensor view(DType dtype, std::span<const int64_t> shape, const void* data,
+  TERCEL_API static Tensor view(DType dtype, std::span<const int64_t> shape, const void* data,
                      std::shared_ptr<const void> owner = nullptr);
 
   explicit operator bool() const noexcept { return body_ != nullptr; }
 
-  DType dtype() const;
-  std::span<const int64_t> shape() const;
+  TERCEL_API DType dtype() const;
+  TERCEL_API std::span<const int64_t> shape() const;
   /// The number of elements.
-  size_t size() const;
+  TERCEL_API size_t size() const;
   size_t byte_size() const { return size() * size_of(dtype()); }
 
-  const void* data() const;
+  TERCEL_API const void* data() const;
   /// Throws for a read-only tensor.
-  void* mutable_data();
+  TERCEL_API void* mutable_data();
 
   /// The elements. Throws unless `T` is the element type.
   template <class T>
@@ -109,8 +111,8 @@ class Tensor {
   friend struct TensorAccess;
 
   const Body& body() const;
-  void check_dtype(DType wanted) const;
-  void check_size(size_t given) const;
+  TERCEL_API void check_dtype(DType wanted) const;
+  TERCEL_API void check_size(size_t given) const;
 
   std::shared_ptr<const Body> body_;
 };

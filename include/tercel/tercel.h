@@ -1,4 +1,4 @@
-// The whole public API.
+// The whole C++ API. That for C is in tercel/c.h.
 #pragma once
 
 #include "tercel/custom.h"

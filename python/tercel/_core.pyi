@@ -1,11 +1,16 @@
 import os
-from collections.abc import Callable, Mapping
-from typing import Any, Literal, TypeVar, type_check_only
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar, type_check_only
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-_Array = TypeVar("_Array", bound=ArrayLike)
+@type_check_only
+class _SupportsDLPack(Protocol):
+    def __dlpack__(self) -> Any: ...
+
+_Input: TypeAlias = ArrayLike | _SupportsDLPack
+_Array = TypeVar("_Array", bound=_Input)
 
 __version__: str
 
@@ -53,7 +58,12 @@ class Model:
 class Session:
     def __init__(self, model: Model, *, threads: int = 1, reference: bool = False) -> None: ...
     def run(
-        self, inputs: Mapping[str, ArrayLike] | list[_Array] | tuple[ArrayLike, ...], /, signature: str | None = None
+        self,
+        inputs: Mapping[str, _Input] | list[_Array] | tuple[_Input, ...],
+        /,
+        signature: str | None = None,
+        *,
+        out: Mapping[str, Any] | Sequence[Any] | None = None,
     ) -> dict[str, NDArray[Any]]: ...
     def reset(self) -> None: ...
 
@@ -65,6 +75,11 @@ def load(
 ) -> Model: ...
 def simd_target() -> str: ...
 def _operator_names() -> list[tuple[str, list[str]]]: ...
+def _restore_model(contents: bytes, path: bytes, operators: Any, /) -> Model: ...
+def _about(model: Model, /) -> tuple[str, str, str, str, str, int, dict[str, str]]: ...
+def _tensor_tables(model: Model, /) -> tuple[list[Any], dict[str, tuple[int, dict[str, int], dict[str, int]]]]: ...
+def _output_shapes(model: Model, input_shapes: Sequence[Sequence[int]], /) -> list[list[int]]: ...
+def _resized(model: Model, input_shapes: Sequence[Sequence[int]], /) -> Model: ...
 
 _MAX_PIXELS: int
 

@@ -40,6 +40,11 @@ Model model_of(const std::string& source, formats::ModelFile file) {
   return ModelAccess::open(source, std::move(file));
 }
 
+Model model_from(const Bytes& contents, const formats::ReadOptions& options) {
+  const std::string source = options.path ? printable(options.path->string()) : "";
+  return guarded(source, [&] { return model_of(source, formats::read_model(contents, options)); });
+}
+
 ir::Graph specialized_graph(const Model& model, std::span<const Tensor> inputs) {
   const ModelAccess::Impl& shared = ModelAccess::of(model);
   const formats::Entry& entry = shared.file.main;

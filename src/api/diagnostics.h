@@ -27,6 +27,9 @@ using InputShapes = std::vector<std::vector<int64_t>>;
 // A graph that was made some other way than by a reader, as a model.
 Model model_of(const std::string& source, formats::ModelFile file);
 
+// Opens a model as Model::load does, but takes its contents as they are given.
+Model model_from(const Bytes& contents, const formats::ReadOptions& options);
+
 // The optimised graph for inputs like these, which are checked as a session checks them. Their elements are not read.
 ir::Graph specialized_graph(const Model& model, std::span<const Tensor> inputs);
 

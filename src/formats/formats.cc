@@ -48,6 +48,10 @@ ModelFile read_model(const Bytes& bytes, const ReadOptions& options) {
   require(!file.main.graph.outputs.empty(), "the model has no outputs");
   make_names_unique(file.main);
   for (Entry& signature : file.signatures) make_names_unique(signature);
+  file.contents = bytes;
+  file.options = options;
+  std::error_code ignored;
+  if (options.path) file.options.path = std::filesystem::absolute(*options.path, ignored);
   return file;
 }
 

@@ -44,9 +44,22 @@ struct Entry {
 struct ReadOptions {
   std::optional<std::filesystem::path> path;  // Of the model's file, if it is one.
   CustomOperators custom_operators;
+  // If there are any, the shapes of a TFLite model's inputs, in place of those that it declares.
+  std::vector<Shape> input_shapes;
 
   // The only one from which weights in other files may be read.
   std::optional<std::filesystem::path> folder() const { return path ? std::optional(path->parent_path()) : path; }
+};
+
+// What a file says about itself. It is all views of the file.
+struct About {
+  std::string_view producer;
+  std::string_view domain;
+  std::string_view description;
+  std::string_view graph_name;
+  std::string_view graph_description;
+  int64_t version = 0;
+  std::map<std::string_view, std::string_view> properties;  // Text in ONNX, and any bytes in TFLite.
 };
 
 // What a reader makes of a file.
@@ -57,6 +70,10 @@ struct ModelFile {
   std::vector<Tensor> initial_state;
   std::map<std::string, int64_t> operator_counts;  // Under the format's own names.
   Hints hints;
+  About about;
+  // With these, it can be read again.
+  Bytes contents;
+  ReadOptions options;
 };
 
 // Verifies and reads a model of any format, told by its content. Constants point into `bytes`. Each entry's inputs have

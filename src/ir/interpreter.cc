@@ -1,6 +1,7 @@
 #include "ir/interpreter.h"
 
 #include "base/check.h"
+#include "base/process.h"
 #include "base/tensor_access.h"
 #include "ir/constant.h"
 
@@ -36,6 +37,7 @@ std::vector<Tensor> interpret(const Graph& graph, std::span<const Tensor> inputs
 
   for (size_t i = 0; i < inputs.size(); ++i) set(graph.inputs[i].value, inputs[i]);
   for (const Node& node : graph.nodes) {
+    Interrupter::poll();
     std::vector<const Value*> operands;
     for (const ValueId id : node.inputs) operands.push_back(get(id));
     const Operands in(operands);

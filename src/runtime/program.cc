@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/check.h"
+#include "base/process.h"
 #include "runtime/chains.h"
 #include "runtime/steps/binders.h"
 
@@ -98,6 +99,7 @@ void Program::run(Machine& machine, std::span<const Tensor> inputs, std::span<co
   size_t i = 0;
   try {
     for (; i < steps_.size(); ++i) {
+      Interrupter::poll();
       const Clock::time_point start = profile != nullptr ? Clock::now() : Clock::time_point();
       run_step(steps_[i]);
       if (profile != nullptr)

@@ -6,6 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "base/check.h"
+#include "base/process.h"
 
 namespace tercel::runtime {
 namespace {
@@ -31,20 +32,34 @@ bool spin_briefly(const Condition& is_met) {
 
 }  // namespace
 
-Workers::Workers(int count) : shares_(count) {
-  helpers_.reserve(count - 1);
+Workers::Workers(int count) : shares_(count) { start(); }
+
+void Workers::start() {
+  forks_at_start_ = fork_count();
+  job_.state = 0;
+  helpers_.reserve(count() - 1);
   try {
-    for (int worker = 1; worker < count; ++worker) helpers_.emplace_back(&Workers::help, this, worker);
+    for (int worker = 1; worker < count(); ++worker) helpers_.emplace_back(&Workers::help, this, worker);
   } catch (const std::system_error& error) {
     stop();
-    fail(ErrorKind::kLimitExceeded, "can't start ", count, " threads: ", error.what());
+    fail(ErrorKind::kLimitExceeded, "can't start ", count(), " threads: ", error.what());
   }
 }
 
+bool Workers::helpers_exist() {
+  if (forks_at_start_ == fork_count()) return true;
+  // Such a handle may be neither joined nor detached, nor destroyed without that.
+  for (std::thread& helper : helpers_) std::construct_at(&helper);
+  helpers_.clear();
+  return false;
+}
+
 void Workers::stop() {
+  if (!helpers_exist()) return;
   job_.state |= kStopping;
   wake_sleepers();
   for (std::thread& helper : helpers_) helper.join();
+  helpers_.clear();
 }
 
 void Workers::wake_sleepers() {
@@ -55,6 +70,7 @@ void Workers::wake_sleepers() {
 }
 
 void Workers::run_in_parallel(int64_t tasks, const void* body, Invoke invoke) {
+  if (!helpers_exist()) start();
   for (int worker = 0; worker < count(); ++worker) {
     const Interval share = even_part(tasks, count(), worker);
     shares_[worker].next.store(share.begin, std::memory_order_relaxed);

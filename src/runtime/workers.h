@@ -55,6 +55,9 @@ class Workers {
     Invoke invoke = nullptr;
   };
 
+  void start();
+  // False in the child of a fork, where it drops the handles of the helpers that stayed behind.
+  bool helpers_exist();
   void run_in_parallel(int64_t tasks, const void* body, Invoke invoke);
   void work(int worker) noexcept;
   void help(int worker);
@@ -67,6 +70,7 @@ class Workers {
   std::atomic<int> alarm_ = 0;
   std::vector<Share> shares_;
   std::vector<std::thread> helpers_;
+  int forks_at_start_ = 0;
   std::mutex error_mutex_;
   std::exception_ptr error_;
 };

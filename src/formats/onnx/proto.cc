@@ -222,7 +222,7 @@ void parse_function(std::string_view message, Model& model) {
   require(is_new, "the function ", key.operator_name(), " is defined twice");
 }
 
-void parse_external_entry(std::string_view message, ExternalData& external) {
+std::pair<std::string_view, std::string_view> parse_entry(std::string_view message) {
   enum { kKey = 1, kValue };
   std::string_view key;
   std::string_view value;
@@ -230,6 +230,11 @@ void parse_external_entry(std::string_view message, ExternalData& external) {
     if (field.number() == kKey) key = field.bytes();
     if (field.number() == kValue) value = field.bytes();
   });
+  return {key, value};
+}
+
+void parse_external_entry(std::string_view message, ExternalData& external) {
+  const auto [key, value] = parse_entry(message);
   if (key == "location") external.location = value;
   if (key == "offset") external.offset = value;
   if (key == "length") external.length = value;
@@ -295,6 +300,28 @@ Model parse_model(std::string_view message) {
   require(graphs == 1, "the file is truncated or not an ONNX model: it has no graph");
   require(!model.opsets.empty(), "the file is truncated or corrupt: it imports no opset");
   return model;
+}
+
+About parse_about(std::string_view model) {
+  enum { kProducer = 2, kDomain = 4, kVersion, kDescription, kGraph, kProperty = 14 };
+  enum { kGraphName = 2, kGraphDescription = 10 };
+  About about;
+  const auto visit_graph = [&](Field& field) {
+    if (field.number() == kGraphName) about.graph_name = field.bytes();
+    if (field.number() == kGraphDescription) about.graph_description = field.bytes();
+  };
+  for_each_field(model, [&](Field& field) {
+    switch (field.number()) {
+      case kProducer: about.producer = field.bytes(); break;
+      case kDomain: about.domain = field.bytes(); break;
+      case kVersion: about.version = field.integer(); break;
+      case kDescription: about.description = field.bytes(); break;
+      case kGraph: for_each_field(field.bytes(), visit_graph); break;
+      case kProperty: about.properties.insert(parse_entry(field.bytes())); break;
+      default: break;
+    }
+  });
+  return about;
 }
 
 std::string Node::operator_name() const {

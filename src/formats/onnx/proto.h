@@ -9,6 +9,7 @@
 #include <tuple>
 #include <vector>
 
+#include "formats/formats.h"
 #include "ir/type.h"
 
 namespace tercel::formats::onnx::proto {
@@ -113,6 +114,7 @@ void check_nesting(int depth);
 
 // These throw if the bytes are truncated or corrupt.
 Model parse_model(std::string_view message);
+About parse_about(std::string_view model);
 Tensor parse_tensor(std::string_view message);
 Tensor parse_sparse_tensor(std::string_view message);
 

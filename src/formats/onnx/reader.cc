@@ -86,9 +86,9 @@ bool looks_like_model(std::span<const std::byte> bytes) {
 }
 
 ModelFile read(const Bytes& bytes, const ReadOptions& options) {
-  const proto::Model model = proto::parse_model({reinterpret_cast<const char*>(bytes.data.data()), bytes.data.size()});
+  const proto::Model model = proto::parse_model(bytes.text());
   const std::vector<const proto::Node*> nodes = reachable_nodes(model, options.custom_operators);
-  ModelFile file{.format = "onnx"};
+  ModelFile file{.format = "onnx", .about = proto::parse_about(bytes.text())};
   for (const proto::Node* node : nodes) ++file.operator_counts[node->operator_name()];
 
   Constants constants(Storage(bytes, options.folder()));

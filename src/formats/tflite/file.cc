@@ -150,11 +150,15 @@ Bytes File::contents_of(const schema::Tensor& tensor) const {
   return locate(buffer.data(), buffer.offset(), buffer.size());
 }
 
+Bytes File::contents_of(const schema::Metadata& entry) const {
+  if (entry.buffer() >= items(model_->buffers()).size()) return {};
+  const schema::Buffer& buffer = *model_->buffers()->Get(entry.buffer());
+  return locate(buffer.data(), buffer.offset(), buffer.size());
+}
+
 Bytes File::metadata(std::string_view name) const {
   for (const schema::Metadata* entry : items(model_->metadata())) {
-    if (view(entry->name()) != name || entry->buffer() >= items(model_->buffers()).size()) continue;
-    const schema::Buffer& buffer = *model_->buffers()->Get(entry->buffer());
-    return locate(buffer.data(), buffer.offset(), buffer.size());
+    if (view(entry->name()) == name) return contents_of(*entry);
   }
   return {};
 }

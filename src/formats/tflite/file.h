@@ -37,10 +37,12 @@ class File {
   std::vector<const schema::Subgraph*> callees_of(const schema::Operator& op) const;
 
   bool is_circle() const;
+  const schema::Model& root() const { return *model_; }
 
   OperatorKind kind_of(const schema::Operator& op) const;
   // Empty unless the tensor is a constant.
   Bytes contents_of(const schema::Tensor& tensor) const;
+  Bytes contents_of(const schema::Metadata& entry) const;
   Bytes custom_options_of(const schema::Operator& op) const;
   // Empty if there is no such entry.
   Bytes metadata(std::string_view name) const;

@@ -20,6 +20,10 @@ ModelFile read(const Bytes& bytes, const ReadOptions& options) {
   ModelFile model{.format = file.is_circle() ? "circle" : "tflite"};
   read_entries(file, options, model);
   model.hints = read_hints(file, bytes);
+  model.about = {.description = view(file.root().description()), .graph_name = view(file.main_subgraph().name())};
+  for (const schema::Metadata* entry : items(file.root().metadata())) {
+    model.about.properties[view(entry->name())] = file.contents_of(*entry).text();
+  }
   return model;
 }
 

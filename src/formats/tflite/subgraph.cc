@@ -27,8 +27,12 @@ class SubgraphReader {
   void read_with_ports() {
     // An input of a type that the IR lacks is best reported by the operators that read it.
     std::vector<int32_t> odd_inputs;
+    const std::vector<Shape>& shapes = reading_.options.input_shapes;
+    const bool is_resized = &subgraph_ == &reading_.file.main_subgraph();
+    size_t position = 0;
     for (const int32_t index : items(subgraph_.inputs())) {
-      tensors_.obstacle(index) ? odd_inputs.push_back(index) : tensors_.define_input(index);
+      const Shape* const shape = is_resized && position < shapes.size() ? &shapes[position++] : nullptr;
+      tensors_.obstacle(index) ? odd_inputs.push_back(index) : tensors_.define_input(index, shape);
     }
     read_operators();
     if (!reading_.refusals.empty()) return;

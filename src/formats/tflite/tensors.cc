@@ -175,8 +175,12 @@ void Tensors::define(int32_t index, ir::ValueId value) {
   builder_.name(value, name(index));
 }
 
-void Tensors::define_input(int32_t index) {
-  in_context(describe(index), [&] { define(index, builder_.input(name(index), declared_type(index))); });
+void Tensors::define_input(int32_t index, const Shape* other_shape) {
+  in_context(describe(index), [&] {
+    ir::TensorType type = declared_type(index);
+    if (other_shape != nullptr) type.dims = ir::to_dims(*other_shape);
+    define(index, builder_.input(name(index), type));
+  });
   publish_quantization(index, values_[index]);
 }
 

@@ -42,7 +42,7 @@ class Tensors {
 
   // Both throw if the tensor has a value already. Only the declared element type must hold for a result: TFLite
   // computes shapes anew, so those in a file may be stale or missing.
-  void define_input(int32_t index);
+  void define_input(int32_t index, const Shape* other_shape = nullptr);
   void define_result(int32_t index, ir::ValueId value);
 
   void define_output(int32_t index);

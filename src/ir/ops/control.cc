@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/check.h"
+#include "base/process.h"
 #include "base/tensor_access.h"
 
 namespace tercel::ir {
@@ -131,6 +132,7 @@ std::vector<Tensor> Loop::run(std::span<const Tensor> operands, const RunGraph& 
 
   bool goes_on = holds(operands[1]);
   for (int64_t iteration = 0; goes_on && iteration < trips; ++iteration) {
+    Interrupter::poll();
     if (iteration == kMaxIterations)
       fail(ErrorKind::kLimitExceeded, "the loop hasn't ended after ", iteration, " iterations");
     inputs[0].mutable_values<int64_t>()[0] = iteration;
