@@ -113,7 +113,10 @@ def _measure(program: str, on_tercel: bool) -> tuple[Answer, float, float]:
 
 
 def main() -> int:
-    print("| Program | Work | Its runtime | First result there, s | On Tercel | Later ones there, ms | On Tercel | Error |")
+    print(
+        "| Program | Work | Its runtime | First result there, s | On Tercel "
+        "| Later ones there, ms | On Tercel | Error |"
+    )
     print("| --- | --- | --- | ---: | ---: | ---: | ---: | ---: |")
     status = 0
     for program, (_, runtime, work) in PROGRAMS.items():

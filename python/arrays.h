@@ -21,7 +21,8 @@ nb::str to_str(std::string_view name);
 
 nb::object to_numpy_dtype(DType dtype);
 
-// `value`, or what it gives through DLPack, as a dense NumPy array in this machine's byte order: itself if it is one. The element type stays.
+// `value`, or what it gives through DLPack, as a dense NumPy array in this machine's byte order: itself if it is one.
+// The element type stays.
 nb::object to_dense_array(nb::handle value);
 
 // A view of a result of `to_dense_array`, which must outlive it. `input` is what the array is meant for.

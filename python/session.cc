@@ -183,8 +183,8 @@ nb::dict ArraySession::run(nb::handle inputs, nb::handle signature, nb::handle o
 
 nb::str ArraySession::repr() const {
   const std::string& source = source_of(model_);
-  return to_str(text("Session(", source.empty() ? model_.format() : in_quotes(source), ", inputs: ",
-                     main_.describe_inputs(), ", threads=", options_.threads,
+  return to_str(text("Session(", source.empty() ? model_.format() : in_quotes(source),
+                     ", inputs: ", main_.describe_inputs(), ", threads=", options_.threads,
                      options_.reference ? ", reference=True)" : ")"));
 }
 

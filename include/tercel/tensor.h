@@ -80,7 +80,7 @@ class Tensor {
   /// A read-only tensor over the caller's memory. The memory must stay valid while the tensor or a copy of it
   /// lives; `owner` is held for just that long. Elements that are not aligned to their size are copied.
   TERCEL_API static Tensor view(DType dtype, std::span<const int64_t> shape, const void* data,
-                     std::shared_ptr<const void> owner = nullptr);
+                                std::shared_ptr<const void> owner = nullptr);
 
   explicit operator bool() const noexcept { return body_ != nullptr; }
 

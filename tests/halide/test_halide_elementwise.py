@@ -42,7 +42,9 @@ def test_float_pairs_and_casts(build_dir, tmp_path):
     outputs = [bounded(net, net.add(name, a, b)) for name in ("Sub", "Div", "Pow", "Max", "Min")]
     outputs += [bounded(net, net.add("Mod", a, b, fmod=1)), net.add("Where", net.add("LessOrEqual", a, b), a, b)]
     outputs += [net.add("Xor", net.add("Equal", a, b), net.add("Not", net.add("Less", a, b)))]
-    outputs += [net.add("Cast", b, to=getattr(TensorProto, to)) for to in ("INT8", "UINT32", "INT64", "BOOL", "FLOAT16")]
+    outputs += [
+        net.add("Cast", b, to=getattr(TensorProto, to)) for to in ("INT8", "UINT32", "INT64", "BOOL", "FLOAT16")
+    ]
     # Through the nearest float32, the first would round the wrong way.
     doubles = net.input(np.array([1 + 2**-11 + 2**-40, 1e300, -3.3, 1e-300]))
     outputs += [net.add("Cast", doubles, to=TensorProto.FLOAT16), net.add("Mod", doubles, np.float64(0.7), fmod=1)]
@@ -93,7 +95,9 @@ def test_fixed_point_operators(build_dir, tmp_path):
 
 def test_operators_between_quantize_and_dequantize(build_dir, tmp_path):
     net, draw = Network(), Draw(U8, 5)
-    a, b = (net.add("DequantizeLinear", net.input(draw.values(3, 37)), np.float32(s), np.uint8(99)) for s in (0.5, 0.25))
+    a, b = (
+        net.add("DequantizeLinear", net.input(draw.values(3, 37)), np.float32(s), np.uint8(99)) for s in (0.5, 0.25)
+    )
     outputs = [net.add("QuantizeLinear", net.add(name, a, b), np.float32(1), np.uint8(120)) for name in ("Add", "Mul")]
     scales, zeros = np.float32([0.5, 1, 3]), np.int8([-100, 0, 9])
     outputs.append(net.add("QuantizeLinear", net.input(np.tile(spread(), (3, 1))), scales, zeros, axis=0))

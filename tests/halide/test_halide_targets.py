@@ -23,7 +23,11 @@ def float_model():
     x = net.add("Add", x, net.add("Conv", x, random(10, 1, 3, 3), group=10, pads=[1, 1, 1, 1]))
     x = net.add("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2])
     rows = net.add("MatMul", net.add("Reshape", x, np.int64([5, 40])), random(40, 9) / 40)
-    part = net.add("Mul", net.add("Slice", rows, np.int64([1]), np.int64([3])), net.add("Slice", rows, np.int64([2]), np.int64([4])))
+    part = net.add(
+        "Mul",
+        net.add("Slice", rows, np.int64([1]), np.int64([3])),
+        net.add("Slice", rows, np.int64([2]), np.int64([4])),
+    )
     determinants = net.add("Det", net.add("Reshape", part, np.int64([2, 3, 3])))
     outputs = [net.add("Softmax", rows), net.add("Add", determinants, determinants), part]
     return net.model(*outputs).SerializeToString(), list(net.feeds.values())

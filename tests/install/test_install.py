@@ -45,7 +45,9 @@ def test_pkg_config(prefix, tmp_path):
 
 def test_only_the_public_api_is_exported(prefix):
     (library,) = prefix.glob("lib*/**/libtercel.so")
-    symbols = output_of("nm", "--dynamic", "--defined-only", "--demangle", "--format=just-symbols", library).splitlines()
+    symbols = output_of(
+        "nm", "--dynamic", "--defined-only", "--demangle", "--format=just-symbols", library
+    ).splitlines()
     headers = "".join(path.read_text() for path in (prefix / "include/tercel").iterdir())
     classes = {"Error", "Model", "Session", "Tensor"}
     for symbol in symbols:

@@ -27,7 +27,11 @@ def assert_same(ours, theirs):
 def check(model, script):
     def outcome(module):
         resolver = module.OpResolverType.BUILTIN_REF
-        return list(script(module.Interpreter(model_content=bytes(model), num_threads=2, experimental_op_resolver_type=resolver)))
+        return list(
+            script(
+                module.Interpreter(model_content=bytes(model), num_threads=2, experimental_op_resolver_type=resolver)
+            )
+        )
 
     assert_same(outcome(tflite), outcome(litert))
 
@@ -40,7 +44,9 @@ def raised_by(call, *arguments, **options):
 
 def convolution(**fields):
     model = Model()
-    model.op("CONV_2D", fed(floats(1, 5, 5, 2), name="image", **fields), weights(3, 3, 3, 2), weights(3), padding="VALID")
+    model.op(
+        "CONV_2D", fed(floats(1, 5, 5, 2), name="image", **fields), weights(3, 3, 3, 2), weights(3), padding="VALID"
+    )
     return model
 
 

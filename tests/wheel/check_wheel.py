@@ -31,7 +31,9 @@ def test_contents(wheel):
 def test_it_runs_in_a_fresh_environment(wheel, tmp_path):
     def output_of(*command):
         variables = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "VIRTUAL_ENV")}
-        return subprocess.run(command, cwd=tmp_path, env=variables, stdout=subprocess.PIPE, text=True, check=True).stdout
+        return subprocess.run(
+            command, cwd=tmp_path, env=variables, stdout=subprocess.PIPE, text=True, check=True
+        ).stdout
 
     output_of(sys.executable, "-m", "venv", "--without-pip", "fresh")
     output_of(sys.executable, "-m", "pip", "--python", "fresh/bin/python", "install", "--quiet", wheel)

@@ -116,7 +116,10 @@ class InferenceSession:
         self._dtypes = {info.name: info.dtype for info in self._model.inputs}
 
     def run(
-        self, output_names: Sequence[str] | None, input_feed: Mapping[str, ArrayLike], run_options: RunOptions | None = None
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, ArrayLike],
+        run_options: RunOptions | None = None,
     ) -> list[NDArray[Any]]:
         if run_options is not None and run_options.terminate:
             raise RuntimeError("the run options say to terminate")

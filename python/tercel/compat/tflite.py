@@ -135,7 +135,8 @@ class Interpreter:
             raise ValueError(f"tensor {input_index} {tensor.name!r} is not an input that can have the shape {shape}")
         if strict and not tensor.admits(shape):
             raise RuntimeError(
-                f"input {tensor.name!r}: expected {tensor.shape_signature or tensor.shape}, got {shape}; only -1 changes with `strict`"
+                f"input {tensor.name!r}: expected {tensor.shape_signature or tensor.shape}, got {shape}; "
+                "only -1 changes with `strict`"
             )
         if shape != self._shapes[input_index]:
             self._shapes[input_index], self._is_allocated = shape, False

@@ -36,7 +36,8 @@ void check_power(Scope& scope, const ir::Node& node) {
   const ir::ValueId has_base = unary(b, UnaryKind::kNot, binary(b, kEqual, base, zero));
   b.output("", binary(b, kOr, has_base, binary(b, kLessEqual, zero, exponent)));
   const std::array operands = {scope.array_of(node.inputs[0]), scope.array_of(node.inputs[1])};
-  expect_true(scope, Scope(scope.program, b.graph(), scope.refusals).translate(operands)[0], "integer division by zero");
+  expect_true(scope, Scope(scope.program, b.graph(), scope.refusals).translate(operands)[0],
+              "integer division by zero");
 }
 
 void check_binary(Scope& scope, const ir::Node& node, BinaryKind kind) {

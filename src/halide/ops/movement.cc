@@ -62,7 +62,8 @@ bool alias_view(Scope& scope, const ir::Node& node) {
   const ir::Graph& graph = scope.graph;
   if (node.op.is<ir::ShapeOf>()) {
     const Shape shape = graph[node.inputs[0]].type.shape();
-    scope.alias(node.output(), scope.program.constant(Tensor::of<int64_t>({shape.rank()}, {shape.begin(), shape.end()})));
+    scope.alias(node.output(),
+                scope.program.constant(Tensor::of<int64_t>({shape.rank()}, {shape.begin(), shape.end()})));
   } else if (node.op.is<ir::Bitcast>() && graph[node.output()].dtype() == DType::kBool) {
     Array bytes = scope.array_of(node.inputs[0]);
     bytes = {bytes.block, bytes.offset, DType::kUInt8, {bytes.byte_size()}};
@@ -117,7 +118,8 @@ std::optional<Python> translate_movement(Stage& s) {
   if (const auto* op = s.op<ir::Gather>()) {
     return call("movement.gather", {s.input(0), s.input(1), op->axis, op->batch_dims});
   }
-  if (const auto* op = s.op<ir::GatherNd>()) return call("movement.gather_nd", {s.input(0), s.input(1), op->batch_dims});
+  if (const auto* op = s.op<ir::GatherNd>())
+    return call("movement.gather_nd", {s.input(0), s.input(1), op->batch_dims});
   if (s.op<ir::Slice>() != nullptr) return slice(s);
   if (s.op<ir::Broadcast>() != nullptr) return call("movement.broadcast", {s.input(0), shape});
   if (s.op<ir::Range>() != nullptr) return call("elementwise.count", {s.input(0), s.input(2), shape[0]});

@@ -9,7 +9,6 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 
 import halide as hl
-
 from generators.pipeline import Pipeline
 from generators.schedules import cpu, gpu, naive
 from generators.tensor import Stage

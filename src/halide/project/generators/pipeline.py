@@ -1,7 +1,6 @@
 """The inputs and the output of one generator. All their bounds are constants."""
 
 import halide as hl
-
 from generators.tensor import Shape, Stage, Tensor, define
 
 

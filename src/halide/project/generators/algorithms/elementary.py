@@ -7,7 +7,6 @@ polynomials are minimax fits.
 import math
 
 import halide as hl
-
 from generators.element_types import float32, float64, int32, uint32
 from generators.tensor import constant
 

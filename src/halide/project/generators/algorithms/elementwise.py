@@ -5,7 +5,6 @@ import operator
 from collections.abc import Callable
 
 import halide as hl
-
 from generators.algorithms import elementary, integers
 from generators.algorithms.elementary import copy_sign, like
 from generators.algorithms.fixed_point import unsigned, wrap
@@ -136,7 +135,9 @@ def _truncate(x: hl.Expr, dtype: hl.Type) -> hl.Expr:
     """Saturates, and NaN gives 0."""
     low, high = integers.limits(dtype)
     inside = hl.cast(dtype, hl.select((x > like(x, low)) & (x < like(x, high)), x, like(x, 0)))
-    return hl.select(_at_most(x, like(x, low)), constant(dtype, low), _at_most(like(x, high), x), constant(dtype, high), inside)
+    return hl.select(
+        _at_most(x, like(x, low)), constant(dtype, low), _at_most(like(x, high), x), constant(dtype, high), inside
+    )
 
 
 def _round_to_odd(x: hl.Expr) -> hl.Expr:

@@ -6,7 +6,6 @@ A function that gives a mantissa and an exponent stands for mantissa * 2^(expone
 import math
 
 import halide as hl
-
 from generators.algorithms.fixed_point import INT32_MAX, doubling_high_product, rounding_shift, wrapping_shift
 
 _LARGEST = INT32_MAX  # It stands for 1 in Q0.

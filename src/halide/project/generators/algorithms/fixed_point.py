@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 import halide as hl
-
 from generators.element_types import float32, int32, int64, uint32, uint64
 from generators.tensor import Tensor, constant, each
 

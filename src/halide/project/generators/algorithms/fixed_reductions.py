@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 
 import halide as hl
-
 from generators.algorithms import fixed_functions, fixed_point
 from generators.algorithms.folds import MAX, SUM, cast, fold, fold_in_order, shared
 from generators.element_types import int32, int64
@@ -112,7 +111,9 @@ def layer_norm(
         return hl.select(whole >= 1, whole, hl.i64(fallback_variance))
 
     def weighted(standardised: hl.Expr, weight: hl.Expr, offset: hl.Expr) -> hl.Expr:
-        y = fixed_point.rounding_shift(fixed_point.wrap(int32, hl.i64(standardised) * hl.i64(weight) + hl.i64(offset)), 10)
+        y = fixed_point.rounding_shift(
+            fixed_point.wrap(int32, hl.i64(standardised) * hl.i64(weight) + hl.i64(offset)), 10
+        )
         return fixed_point.multiply_rounding_twice(y, mantissa, exponent)
 
     means = shared(each(lambda total: _towards_zero(total * one, count), fold(wide, _last(x), SUM)), _last(x))

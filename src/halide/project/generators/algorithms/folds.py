@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import halide as hl
-
 from generators.tensor import Index, Shape, Stage, Tensor, constant, define, each, read, stages_of, variables
 
 # A row is folded into this many partial results. They fill vectors, and give every target the same order of additions.

@@ -4,7 +4,6 @@ import operator
 from collections.abc import Callable
 
 import halide as hl
-
 from generators.algorithms.fixed_point import unsigned, wrap
 from generators.algorithms.folds import iterate
 from generators.tensor import Index, Tensor, constant, each
@@ -49,7 +48,9 @@ def _floor_quotient(a: hl.Expr, b: hl.Expr) -> hl.Expr:
 
 def _shift_left(a: hl.Expr, distance: hl.Expr) -> hl.Expr:
     last = a.type().bits() - 1
-    return hl.select(distance > last, constant(a.type(), 0), wrap(a.type(), unsigned(a) << hl.min(unsigned(distance), last)))
+    return hl.select(
+        distance > last, constant(a.type(), 0), wrap(a.type(), unsigned(a) << hl.min(unsigned(distance), last))
+    )
 
 
 def _shift_right(a: hl.Expr, distance: hl.Expr) -> hl.Expr:

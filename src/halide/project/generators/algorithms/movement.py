@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Literal
 
 import halide as hl
-
 from generators.tensor import Index, Shape, Tensor, stages_of
 
 

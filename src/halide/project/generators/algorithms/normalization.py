@@ -3,9 +3,20 @@
 import operator
 
 import halide as hl
-
 from generators.algorithms import elementary
-from generators.algorithms.folds import MAX, MIN, SUM, Window, cast, float_mean, float_sum, fold, fold_windows, shared, widened
+from generators.algorithms.folds import (
+    MAX,
+    MIN,
+    SUM,
+    Window,
+    cast,
+    float_mean,
+    float_sum,
+    fold,
+    fold_windows,
+    shared,
+    widened,
+)
 from generators.tensor import Index, Tensor, constant, each
 
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 
 import halide as hl
-
 from generators.algorithms.folds import MAX, SUM, Window, cast, fold_windows, for_sums, widened
 from generators.tensor import Tensor, constant, each
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from math import prod
 
 import halide as hl
-
 from generators.algorithms import movement
 from generators.tensor import Index, Shape, Stage, Tensor, constant, define, each, read, stages_of, variables
 

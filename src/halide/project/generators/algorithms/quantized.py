@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import halide as hl
-
 from generators.algorithms.fixed_point import Ties, centre, round_to_integer, round_within
 from generators.algorithms.folds import cast
 from generators.element_types import float32, int32, int64

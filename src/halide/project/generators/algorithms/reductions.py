@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import halide as hl
-
 from generators.algorithms import folds
 from generators.algorithms.folds import MAX, MIN, PRODUCT, SUM, Operation, Window, cast, fold, widened
 from generators.tensor import Tensor, constant, each

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import halide as hl
-
 from generators.algorithms.folds import cast, replaced, widened
 from generators.tensor import Index, Tensor, constant, each
 

@@ -1,1 +1,1 @@
-"""How a pipeline is computed. The modules cpu, gpu and naive each have a function `schedule(output, stages, target)`."""
+"""How a pipeline is computed. The modules cpu, gpu and naive each have `schedule(output, stages, target)`."""

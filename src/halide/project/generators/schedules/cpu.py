@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 
 import halide as hl
-
 from generators.algorithms.folds import Fold
 from generators.algorithms.products import Sums
 from generators.schedules import cpu_products, cpu_reductions

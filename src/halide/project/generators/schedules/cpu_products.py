@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from math import prod
 
 import halide as hl
-
 from generators.algorithms.products import ChannelSums, DenseSums, Sums
 from generators.tensor import Stage
 

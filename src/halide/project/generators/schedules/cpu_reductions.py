@@ -8,7 +8,6 @@ import math
 from collections.abc import Sequence
 
 import halide as hl
-
 from generators.algorithms.folds import Fold
 from generators.schedules.threads import share_among_threads
 from generators.tensor import Stage, variables

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from math import prod
 
 import halide as hl
-
 from generators.algorithms.folds import Fold
 from generators.algorithms.products import DenseSums, Sums
 from generators.tensor import Stage

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import halide as hl
-
 from generators.tensor import Stage
 
 
