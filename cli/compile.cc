@@ -7,9 +7,9 @@
 #include "base/tensor_access.h"
 #include "commands.h"
 #include "compiled_folder.h"
+#include "files/process.h"
 #include "inputs.h"
 #include "print.h"
-#include "process.h"
 #include "shapes.h"
 
 namespace tercel::cli {
@@ -56,14 +56,14 @@ std::string find_python(const std::string& chosen) {
       if (const char* const environment = std::getenv(variable)) candidates.push_back(text(environment, "/bin/python"));
     }
     candidates.insert(candidates.end(), {own_python(), TERCEL_BUILD_PYTHON, "python3"});
-  } else if (find_program(chosen).empty()) {
+  } else if (files::find_program(chosen).empty()) {
     throw UsageError("--python: there is no program " + in_quotes(chosen));
   }
   // A mere folder of that name has no origin.
   constexpr const char* kHasHalide = "import importlib.util as u, sys; sys.exit(not u.find_spec('halide').origin)";
   for (const std::string& candidate : candidates) {
-    std::string python = find_program(candidate);
-    if (!python.empty() && run_program({python, "-c", kHasHalide}, Output::kDiscarded)) return python;
+    std::string python = files::find_program(candidate);
+    if (!python.empty() && files::run_program({python, "-c", kHasHalide}, files::Output::kDiscarded)) return python;
   }
   return "";
 }
@@ -72,15 +72,16 @@ std::string find_python(const std::string& chosen) {
 void check_target(const std::string& target, const std::string& python) {
   constexpr const char* kKnowsTarget =
       "import halide, sys; sys.exit(not halide.Target.validate_target_string(sys.argv[1]))";
-  if (python.empty() || target == "host" || run_program({python, "-c", kKnowsTarget, target}, Output::kOnlyErrors))
+  if (python.empty() || target == "host" ||
+      files::run_program({python, "-c", kKnowsTarget, target}, files::Output::kOnlyErrors))
     return;
   throw UsageError("--target: Halide has no target " + in_quotes(target));
 }
 
 // The two commands that build a folder, and what they lack on this machine.
 struct Build {
-  Command configure;
-  Command make;
+  files::Command configure;
+  files::Command make;
   std::vector<std::string> needs;
 };
 
@@ -88,13 +89,14 @@ Build build_for(const CompileOptions& options, const halide::Target& target, con
   const fs::path folder = fs::absolute(options.output);
   Build build{{"cmake", "-S", folder, "-B", folder / "build"}, {"cmake", "--build", folder / "build"}};
   if (python.empty()) {
-    const std::string installer = options.python.empty() ? "python3" : find_program(options.python);
-    build.needs.push_back("Halide: " + command_text({installer, "-m", "pip", "install", kHalidePackage}));
+    const std::string installer = options.python.empty() ? "python3" : files::find_program(options.python);
+    build.needs.push_back("Halide: " + files::command_text({installer, "-m", "pip", "install", kHalidePackage}));
     if (!options.python.empty()) build.configure.push_back("-DPython_EXECUTABLE=" + installer);
   } else {
     build.configure.push_back("-DPython_EXECUTABLE=" + python);
   }
-  if (find_program("cmake").empty()) build.needs.emplace_back("CMake: on Debian, apt-get install cmake make g++");
+  if (files::find_program("cmake").empty())
+    build.needs.emplace_back("CMake: on Debian, apt-get install cmake make g++");
   if (target.is_native()) return build;
 
   if (target.toolchain.empty()) {
@@ -103,7 +105,7 @@ Build build_for(const CompileOptions& options, const halide::Target& target, con
     return build;
   }
   const std::string compiler = target.toolchain + "-g++";
-  if (find_program(compiler).empty()) {
+  if (files::find_program(compiler).empty()) {
     std::string package = "g++-" + target.toolchain;
     std::ranges::replace(package, '_', '-');
     build.needs.push_back(text(compiler, ": on Debian, apt-get install ", package));
@@ -117,8 +119,8 @@ Build build_for(const CompileOptions& options, const halide::Target& target, con
 void run_build(Build build, const std::string& folder) {
   if (!build.needs.empty()) {
     fail(ErrorKind::kUnsupported, folder, ": the project is written, but building it needs\n  ",
-         join(build.needs, "\n  "), "\nThen compile again, or run\n  ", command_text(build.configure), "\n  ",
-         command_text(build.make));
+         join(build.needs, "\n  "), "\nThen compile again, or run\n  ", files::command_text(build.configure), "\n  ",
+         files::command_text(build.make));
   }
   // CMake's trial compilations would take as long as a small model does.
   build.configure.insert(build.configure.end(),
@@ -126,7 +128,8 @@ void run_build(Build build, const std::string& folder) {
                           "-DCMAKE_TARGET_MESSAGES=OFF", "--no-warn-unused-cli"});
   // The driver is compiled beside the pipelines.
   build.make.insert(build.make.end(), {"--parallel", "2"});
-  if (!run_program(build.configure, Output::kOnlyErrors) || !run_program(build.make, Output::kToStandardError)) {
+  if (!files::run_program(build.configure, files::Output::kOnlyErrors) ||
+      !files::run_program(build.make, files::Output::kToStandardError)) {
     fail(ErrorKind::kUnsupported, folder, ": the project is written, but its build failed");
   }
 }

@@ -2,26 +2,24 @@
 
 #include <filesystem>
 #include <map>
-#include <random>
 #include <variant>
 
 #include "base/bytes.h"
 #include "base/check.h"
-#include "base/dtype.h"
-#include "npy.h"
-#include "npz.h"
+#include "files/npy.h"
+#include "files/npz.h"
 #include "print.h"
 
 namespace tercel::cli {
 namespace {
 
-using Members = std::vector<NamedTensor>;
+using Members = std::vector<files::NamedTensor>;
 
 // The members in the order of `keys`, if they have exactly those names.
 std::optional<std::vector<Tensor>> in_order_of(const std::vector<std::string>& keys, const Members& members) {
   if (keys.size() != members.size()) return std::nullopt;
   std::map<std::string_view, Tensor> by_name;
-  for (const NamedTensor& member : members) by_name[member.name] = member.tensor;
+  for (const files::NamedTensor& member : members) by_name[member.name] = member.tensor;
   std::vector<Tensor> tensors;
   for (const std::string& key : keys) {
     if (!tensors.emplace_back(by_name[key])) return std::nullopt;
@@ -46,7 +44,7 @@ std::vector<Tensor> match_members(const Model& model, const Members& members) {
   if (auto tensors = in_order_of(positions, members)) return *tensors;
 
   std::vector<std::string> keys;
-  for (const NamedTensor& member : members) keys.push_back(member.name);
+  for (const files::NamedTensor& member : members) keys.push_back(member.name);
   fail(ErrorKind::kInvalidInput, "expected the keys ", keys_text(names),
        names == positions ? "" : " or " + keys_text(positions), ", got ", keys_text(keys));
 }
@@ -65,10 +63,11 @@ class InputBinder {
       const Bytes file = Bytes::of_file(path);
       if (file.data.empty()) fail(ErrorKind::kInvalidInput, "the file is empty");
       if (named) {
-        if (is_npz(file.data)) fail(ErrorKind::kInvalidInput, "expected a .npy array after NAME=, got a .npz archive");
+        if (files::is_npz(file.data))
+          fail(ErrorKind::kInvalidInput, "expected a .npy array after NAME=, got a .npz archive");
         set(named->input, fit(named->input, read_one(file.data)));
-      } else if (is_npz(file.data)) {
-        const std::vector<Tensor> tensors = match_members(model_, read_npz(file.data));
+      } else if (files::is_npz(file.data)) {
+        const std::vector<Tensor> tensors = match_members(model_, files::read_npz(file.data));
         for (size_t i = 0; i < tensors.size(); ++i) set(i, tensors[i]);
       } else {
         unnamed_.emplace_back(printable(path), read_one(file.data));
@@ -99,7 +98,7 @@ class InputBinder {
 
   Contents read_one(std::span<const std::byte> file) const {
     if (vision::is_image(file)) return vision::decode_image(file, image_options_.max_pixels);
-    return read_npy(file);
+    return files::read_npy(file);
   }
 
   Tensor fit(size_t input, const Contents& contents) const {
@@ -128,14 +127,6 @@ class InputBinder {
   std::vector<std::pair<std::string, Contents>> unnamed_;  // With their paths.
 };
 
-// Floats lie in [0, 1) and bytes cover their range, as pixels do. Wider integers may be indices, so are 0 or 1.
-float seeded_value(DType dtype, uint32_t bits) {
-  if (is_float(dtype)) return static_cast<float>(bits >> 8) * 0x1p-24F;
-  if (dtype == DType::kUInt8) return static_cast<float>(bits >> 24);
-  if (dtype == DType::kInt8) return static_cast<float>(bits >> 24) - 128;
-  return static_cast<float>(bits >> 31);
-}
-
 }  // namespace
 
 std::optional<Assignment> find_assignment(const Model& model, std::string_view argument) {
@@ -159,18 +150,6 @@ std::vector<Tensor> read_inputs(const Model& model, const std::vector<std::strin
   InputBinder binder(model, image_options);
   for (const std::string& argument : arguments) binder.add(argument);
   return binder.finish();
-}
-
-std::vector<Tensor> seeded_inputs(const Model& model, const InputShapes& shapes) {
-  std::mt19937 random;
-  std::vector<Tensor> tensors;
-  for (size_t i = 0; i < shapes.size(); ++i) {
-    Tensor& tensor = tensors.emplace_back(model.inputs()[i].dtype, shapes[i]);
-    std::vector<float> values(tensor.size());
-    for (float& value : values) value = seeded_value(tensor.dtype(), random());
-    convert(DType::kFloat32, values.data(), tensor.dtype(), tensor.mutable_data(), values.size());
-  }
-  return tensors;
 }
 
 }  // namespace tercel::cli

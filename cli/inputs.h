@@ -28,7 +28,4 @@ std::optional<Assignment> find_assignment(const Model& model, std::string_view a
 std::vector<Tensor> read_inputs(const Model& model, const std::vector<std::string>& arguments,
                                 const vision::ImageOptions& image_options);
 
-// The same pseudo-random inputs on every call and machine.
-std::vector<Tensor> seeded_inputs(const Model& model, const InputShapes& shapes);
-
 }  // namespace tercel::cli

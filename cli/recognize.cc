@@ -7,8 +7,8 @@
 
 #include "base/check.h"
 #include "commands.h"
+#include "files/output_file.h"
 #include "json.h"
-#include "output_file.h"
 #include "print.h"
 #include "vision/classifier.h"
 #include "vision/detector.h"
@@ -125,7 +125,7 @@ void detect(const RecognizeOptions& options) {
     report(options, index, "detections", detections);
     if (drawings.empty()) return;
     vision::draw(detections, image);
-    write_file(drawings[index], vision::encode_png(image));
+    files::write_file(drawings[index], vision::encode_png(image));
   });
 }
 

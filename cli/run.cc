@@ -10,11 +10,12 @@
 #include "base/text.h"
 #include "commands.h"
 #include "compiled_folder.h"
+#include "files/npz.h"
+#include "files/output_file.h"
 #include "inputs.h"
-#include "npz.h"
-#include "output_file.h"
 #include "print.h"
 #include "shapes.h"
+#include "tools/seeded.h"
 
 namespace tercel::cli {
 namespace {
@@ -69,7 +70,7 @@ Table statistics(const Tensor& tensor) {
   return rows;
 }
 
-std::string summary(const NamedTensor& output) {
+std::string summary(const files::NamedTensor& output) {
   const Tensor& tensor = output.tensor;
   const Table rows = tensor.size() <= kMostValuesListed ? all_values(tensor) : statistics(tensor);
   return text(printable(output.name), ": ", tensor.dtype(), tensor.shape(), "\n", table_text(rows, "<<"));
@@ -91,20 +92,20 @@ Model load_model(const Workload& workload) {
 std::vector<Tensor> inputs_for(const Model& model, const Workload& workload,
                                const std::vector<std::string>& shape_arguments) {
   if (!workload.inputs.empty()) return read_inputs(model, workload.inputs, workload.image);
-  return seeded_inputs(model, require_shapes(bind_shapes(model, shape_arguments)));
+  return tools::seeded_inputs(model, require_shapes(bind_shapes(model, shape_arguments)));
 }
 
 void run(const RunOptions& options) {
   const Model model = load_model(options.workload);
   const std::vector<Tensor> inputs = read_inputs(model, options.workload.inputs, options.workload.image);
   Session session(model, options.workload.session);
-  std::vector<NamedTensor> outputs;
+  std::vector<files::NamedTensor> outputs;
   for (const Tensor& tensor : session.run(inputs)) outputs.push_back({model.outputs()[outputs.size()].name, tensor});
 
   if (options.output.empty()) {
-    for (const NamedTensor& output : outputs) print(summary(output));
+    for (const files::NamedTensor& output : outputs) print(summary(output));
   } else {
-    write_file(options.output, npz_bytes(outputs));
+    files::write_file(options.output, files::npz_bytes(outputs));
   }
 }
 

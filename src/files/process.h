@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace tercel::cli {
+namespace tercel::files {
 
 using Command = std::vector<std::string>;
 
@@ -18,4 +18,4 @@ std::string find_program(const std::string& name);
 // As it would be typed into a shell.
 std::string command_text(const Command& command);
 
-}  // namespace tercel::cli
+}  // namespace tercel::files

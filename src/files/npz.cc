@@ -1,12 +1,12 @@
-#include "npz.h"
+#include "files/npz.h"
 
 #include <cstring>
 
 #include "base/check.h"
-#include "npy.h"
+#include "files/npy.h"
 #include "zip/archive.h"
 
-namespace tercel::cli {
+namespace tercel::files {
 namespace {
 
 constexpr std::string_view kExtension = ".npy";
@@ -35,4 +35,4 @@ std::string npz_bytes(const std::vector<NamedTensor>& members) {
   return zip::pack(arrays);
 }
 
-}  // namespace tercel::cli
+}  // namespace tercel::files

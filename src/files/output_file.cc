@@ -1,4 +1,4 @@
-#include "output_file.h"
+#include "files/output_file.h"
 
 #include <unistd.h>
 
@@ -8,9 +8,9 @@
 #include <random>
 #include <system_error>
 
-#include "base/text.h"
+#include "base/check.h"
 
-namespace tercel::cli {
+namespace tercel::files {
 namespace {
 
 namespace fs = std::filesystem;
@@ -57,8 +57,8 @@ void write_file(const fs::path& path, std::string_view contents) {
       replace_file(fs::weakly_canonical(path), old, contents);
     }
   } catch (const std::system_error& error) {
-    throw std::system_error(error.code(), text(printable(path.string()), ": can't write the file"));
+    fail(ErrorKind::kInvalidInput, printable(path.string()), ": can't write the file: ", error.code().message());
   }
 }
 
-}  // namespace tercel::cli
+}  // namespace tercel::files

@@ -3,10 +3,10 @@
 #include <filesystem>
 #include <string_view>
 
-namespace tercel::cli {
+namespace tercel::files {
 
 // Writes the file whole or not at all: if this throws, or the process is killed, what was at `path` is still there.
 // A link is followed. A pipe or a device can't be replaced, and is written to directly.
 void write_file(const std::filesystem::path& path, std::string_view contents);
 
-}  // namespace tercel::cli
+}  // namespace tercel::files

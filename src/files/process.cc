@@ -1,4 +1,4 @@
-#include "process.h"
+#include "files/process.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -14,7 +14,7 @@
 
 #include "base/text.h"
 
-namespace tercel::cli {
+namespace tercel::files {
 
 bool run_program(const Command& command, Output output) {
   std::vector<char*> pointers;
@@ -80,4 +80,4 @@ std::string command_text(const Command& command) {
   return join(words, " ");
 }
 
-}  // namespace tercel::cli
+}  // namespace tercel::files

@@ -7,7 +7,7 @@
 
 #include "tercel/tensor.h"
 
-namespace tercel::cli {
+namespace tercel::files {
 
 bool is_npy(std::span<const std::byte> bytes);
 
@@ -16,4 +16,4 @@ Tensor read_npy(std::span<const std::byte> bytes);
 
 std::string npy_bytes(const Tensor& tensor);
 
-}  // namespace tercel::cli
+}  // namespace tercel::files

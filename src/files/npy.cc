@@ -1,4 +1,4 @@
-#include "npy.h"
+#include "files/npy.h"
 
 #include <algorithm>
 #include <array>
@@ -10,7 +10,7 @@
 #include "base/strided.h"
 #include "base/tensor_access.h"
 
-namespace tercel::cli {
+namespace tercel::files {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
@@ -214,4 +214,4 @@ std::string npy_bytes(const Tensor& tensor) {
   return bytes;
 }
 
-}  // namespace tercel::cli
+}  // namespace tercel::files

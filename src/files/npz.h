@@ -8,7 +8,7 @@
 
 #include "tercel/tensor.h"
 
-namespace tercel::cli {
+namespace tercel::files {
 
 struct NamedTensor {
   std::string name;
@@ -23,4 +23,4 @@ std::vector<NamedTensor> read_npz(std::span<const std::byte> bytes);
 // An uncompressed archive in this order. Equal arrays give equal bytes.
 std::string npz_bytes(const std::vector<NamedTensor>& members);
 
-}  // namespace tercel::cli
+}  // namespace tercel::files
