@@ -12,9 +12,9 @@ CLANG_TIDY ?= clang-tidy-22
 
 # On Debian, each command installs what it lacks of these.
 BUILD_PACKAGES := g++ cmake ninja-build libhwy-dev libflatbuffers-dev flatbuffers-compiler libprotozero-dev \
-                  libcli11-dev libfmt-dev nlohmann-json3-dev libzip-dev libjpeg-dev libpng-dev
+                  libcli11-dev libfmt-dev nlohmann-json3-dev libzip-dev libjpeg-dev libpng-dev zlib1g-dev
 PYTHON_PACKAGES := python3-dev python3-venv
-TEST_PACKAGES := libgtest-dev libgmock-dev iproute2 pkgconf
+TEST_PACKAGES := libgtest-dev libgmock-dev graphviz iproute2 pkgconf
 LINT_PACKAGES := clang-format clang-tidy-22
 CROSS_PACKAGES := g++-aarch64-linux-gnu qemu-user
 # To run compiled models as OpenCL and as Arm code.
@@ -44,7 +44,7 @@ demo: build-tools
 
 install: build-tools
 	$(call configure,release)
-	cmake --build build --target tercel_cli tercel_shared
+	cmake --build build --target tercel_cli tercel_shared tercel_tools_shared
 	cmake --install build --strip --prefix $(PREFIX)
 
 # It shares the objects in `build`. auditwheel adds the libraries that a bare system lacks.

@@ -1,5 +1,5 @@
 add_executable(tercel_cli
-  bench.cc compile.cc compiled_folder.cc inputs.cc inspect.cc main.cc manifest.cc print.cc recognize.cc
+  bench.cc compile.cc compiled_folder.cc diff.cc inputs.cc inspect.cc main.cc manifest.cc print.cc recognize.cc
   run.cc shapes.cc)
 target_link_libraries(tercel_cli PRIVATE
   tercel_halide tercel_tools CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "tercel/diff.h"
 #include "tercel/session.h"
 #include "vision/image_input.h"
 
@@ -60,10 +61,31 @@ void compile(const CompileOptions& options);
 struct InspectOptions {
   std::string model;
   std::vector<std::string> shapes;
-  std::string ir;  // "read", "optimized", or empty for the report.
+  std::string ir;     // "read", "optimized", or empty for the report.
+  std::string graph;  // The picture to draw, in place of the report.
   bool json = false;
 };
 void inspect(const InspectOptions& options);
+
+struct ConvertCommand {
+  Workload workload;
+  std::string output;
+  std::vector<std::string> shapes;
+  bool channels_last = false;
+  bool channels_first = false;
+  bool expose_state = false;
+};
+void convert_model(const ConvertCommand& options);
+
+struct DiffCommand {
+  Workload workload;
+  std::string other_model;
+  std::vector<std::string> shapes;
+  double tolerance = DiffOptions().tolerance;
+  bool json = false;
+};
+// Throws after printing, if the outputs differ.
+void diff(const DiffCommand& options);
 
 struct RecognizeOptions {
   std::string model;

@@ -6,6 +6,7 @@
 #include "json.h"
 #include "print.h"
 #include "shapes.h"
+#include "tercel/draw.h"
 
 namespace tercel::cli {
 namespace {
@@ -115,6 +116,7 @@ std::string cost_section(const Model& model, const std::vector<TensorInfo>& inpu
 }  // namespace
 
 void inspect(const InspectOptions& options) {
+  if (!options.graph.empty()) return draw_graph(options.model, options.graph);
   const Model model = Model::load(options.model);
   if (!options.ir.empty()) {
     return print(graph_text(model, options.ir == "read" ? GraphStage::kAsRead : GraphStage::kOptimized));

@@ -47,8 +47,7 @@ void add_image_options(CLI::App& command, vision::ImageOptions& image) {
   add("--max-pixels", image.max_pixels, "N", "Refuse larger images")->capture_default_str();
 }
 
-void add_model_and_inputs(CLI::App& command, Workload& workload) {
-  add_model(command, workload.model);
+void add_inputs(CLI::App& command, Workload& workload) {
   command.add_option("INPUT", workload.inputs, "A .npy or an image, as FILE or NAME=FILE, or a .npz of all the inputs")
       ->type_name("");
   command
@@ -57,6 +56,11 @@ void add_model_and_inputs(CLI::App& command, Workload& workload) {
           "Run this signature instead of the main graph")
       ->type_name("NAME");
   add_image_options(command, workload.image);
+}
+
+void add_model_and_inputs(CLI::App& command, Workload& workload) {
+  add_model(command, workload.model);
+  add_inputs(command, workload);
 }
 
 void add_workload(CLI::App& command, Workload& workload) {
@@ -129,6 +133,27 @@ void add_inspect(CLI::App& app) {
   command.add_flag("--ir{read}", options.ir, "Print the IR as it was read, or with --ir=optimized after the passes")
       ->check(CLI::IsMember({"read", "optimized"}))
       ->excludes(shapes, json);
+  command.add_option("--graph", options.graph, "Draw the network, as .svg through Graphviz or as .dot")
+      ->type_name("OUT.svg")
+      ->check(expect_path)
+      ->excludes(shapes, json, "--ir");
+}
+
+void add_diff(CLI::App& app) {
+  const auto [command, options] = add_command(app, "diff", "Find where two models part", diff);
+  command.add_option("MODEL_A", options.workload.model, "A model's file, or a folder from tercel compile")
+      ->required()
+      ->type_name("");
+  command.add_option("MODEL_B", options.other_model, "The same. It gets the inputs of A, adapted")
+      ->required()
+      ->type_name("");
+  add_inputs(command, options.workload);
+  add_shapes(command, options.shapes)->excludes("INPUT");
+  command
+      .add_option("--tolerance", options.tolerance, "The error to allow, as a share of a tensor's largest magnitude")
+      ->type_name("E")
+      ->capture_default_str();
+  add_json(command, options.json);
 }
 
 void add_recognition(CLI::App& command, RecognizeOptions& options, const char* top_help) {
@@ -184,6 +209,7 @@ void dispatch(int argc, char** argv) {
   add_classify(app);
   add_detect(app);
   add_compile(app);
+  add_diff(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

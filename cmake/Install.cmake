@@ -1,4 +1,4 @@
-# `cmake --install`: the shared library with its headers, a CMake package, a pkg-config file, and the command.
+# `cmake --install`: the shared libraries with their headers, a CMake package, pkg-config files, and the command.
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
@@ -14,6 +14,11 @@ file(RELATIVE_PATH headers_from_pc_file ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig $
 configure_file(cmake/tercel.pc.in tercel.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/tercel.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
+if(TERCEL_TOOLS)
+  install(TARGETS tercel_tools_shared EXPORT Tercel)
+  configure_file(cmake/tercel-tools.pc.in tercel-tools.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/tercel-tools.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endif()
 if(TERCEL_CLI)
   install(TARGETS tercel_cli)
 endif()

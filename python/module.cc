@@ -12,6 +12,7 @@
 #include "gil.h"
 #include "session.h"
 #include "tercel/tercel.h"
+#include "tools.h"
 #include "vision.h"
 
 namespace tercel::python {
@@ -215,6 +216,7 @@ NB_MODULE(_core, module) {
   bind_session(module);
   bind_vision(module);
   bind_compat(module);
+  bind_tools(module);
   module.def("_restore_model", restore_model);
   module.def(
       "load", load, nb::arg().none(), nb::kw_only(), "custom_operators"_a = nb::none(),

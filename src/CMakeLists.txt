@@ -28,13 +28,15 @@ set_source_files_properties(
   api/c.cc api/diagnostics.cc api/model.cc api/resized.cc ir/compose.cc ir/nested.cc ir/printer.cc passes/open_batch.cc
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os> SKIP_PRECOMPILE_HEADERS ON)
 
-# Above the inference library, for the command and the Python module.
-if(TERCEL_CLI OR TERCEL_PYTHON)
+# Above the inference library, for the command, the Python module and tercel::tools.
+if(TERCEL_TOOLS)
   tercel_layer(zip USES base SOURCES archive.cc)
   target_link_libraries(tercel_zip PRIVATE tercel_dep::libzip)
   tercel_layer(files USES zip SOURCES npy.cc npz.cc output_file.cc process.cc)
   add_subdirectory(vision)
   add_subdirectory(tools)
+  add_subdirectory(data)
+  add_subdirectory(quantize)
 endif()
 if(TERCEL_CLI)
   add_subdirectory(halide)

@@ -9,3 +9,6 @@ target_link_libraries(run_from_c PRIVATE tercel::tercel)
 
 add_executable(run_from_cxx run.cc)
 target_link_libraries(run_from_cxx PRIVATE tercel::tercel)
+
+add_executable(compare compare.cc)
+target_link_libraries(compare PRIVATE tercel::tools)

@@ -6,6 +6,7 @@ outputs = session.run({"image": pixels})
 """
 
 from tercel._core import Error, Model, Quantization, Session, Signature, TensorInfo, __version__, load, simd_target
+from tercel._tools import Difference, TensorPair, diff, draw_graph
 from tercel._vision import Classification, Classifier, Detection, Detector
 
 __all__ = [
@@ -13,13 +14,17 @@ __all__ = [
     "Classifier",
     "Detection",
     "Detector",
+    "Difference",
     "Error",
     "Model",
     "Quantization",
     "Session",
     "Signature",
     "TensorInfo",
+    "TensorPair",
     "__version__",
+    "diff",
+    "draw_graph",
     "load",
     "simd_target",
 ]

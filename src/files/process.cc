@@ -6,15 +6,31 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
+#include <chrono>
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <ranges>
+#include <thread>
 
+#include "base/process.h"
 #include "base/text.h"
 
 namespace tercel::files {
+namespace {
+
+// Whether it succeeded. An Interrupter may end the wait.
+bool wait_for(pid_t child) {
+  int status = 0;
+  pid_t ended = 0;
+  while ((ended = waitpid(child, &status, WNOHANG)) == 0) {
+    Interrupter::poll();
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+  return ended == child && WIFEXITED(status) && WEXITSTATUS(status) == 0;
+}
+
+}  // namespace
 
 bool run_program(const Command& command, Output output) {
   std::vector<char*> pointers;
@@ -45,11 +61,13 @@ bool run_program(const Command& command, Output output) {
   posix_spawn_file_actions_destroy(&streams);
   if (error != 0) return false;
 
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0) {
-    if (errno != EINTR) return false;
+  try {
+    return wait_for(child);
+  } catch (...) {
+    kill(child, SIGKILL);
+    waitpid(child, nullptr, 0);
+    throw;
   }
-  return WIFEXITED(status) && WEXITSTATUS(status) == 0;
 }
 
 std::string find_program(const std::string& name) {

@@ -102,8 +102,11 @@ Tensor transposed(const Tensor& tensor, const Shape& permutation) {
 }
 
 Tensor adapted(const Tensor& tensor, const TensorInfo& from, const TensorInfo& to, ChannelMove move) {
-  const bool same_scales = from.quantization.scales == to.quantization.scales &&
-                           from.quantization.zero_points == to.quantization.zero_points;
+  const Quantization& had = from.quantization;
+  const Quantization& wanted = to.quantization;
+  // Some formats don't declare a port's scales, and then the integers are taken to stand for the same.
+  const bool same_scales = had.scales.empty() || wanted.scales.empty() ||
+                           (had.scales == wanted.scales && had.zero_points == wanted.zero_points);
   if (tensor.dtype() == to.dtype && same_scales) return with_channels_moved(tensor, to, move);
 
   const Tensor real = with_channels_moved(real_values(tensor, from.quantization), to, move);

@@ -59,6 +59,15 @@ def copy(built):
     return Path(shutil.copytree(built, "copy"))
 
 
+def test_diff_takes_a_folder(cli, built):
+    model = built.with_name("model.onnx")
+    for a, b in ((built, model), (model, built)):
+        report = cli.json("diff", a, b)
+        assert (report["same"], report["layers"], [pair["error"] for pair in report["outputs"]]) == (True, [], [0] * 3)
+    Path("other.onnx").write_bytes(model.read_bytes().replace(b"Add", b"Sub"))
+    assert "the outputs differ" in cli.call("diff", built, "other.onnx").stderr
+
+
 def test_a_folder_runs_like_its_model(cli, built):
     arguments = ["a.npy", "b.npy", "a.npy", "a.npy", "b.npy", "b.npy"]
     outputs = cli.outputs(built, *arguments)

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from support.tiny_models import DIGITS
+from support.twin_models import as_onnx, as_tflite, filters
 
 EXAMPLES = DIGITS.parents[1] / "installed"
 
@@ -16,6 +17,20 @@ def output_of(*command, **variables):
     done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def check_comparison(program, folder, **variables):
+    a, b, picture = folder / "a.onnx", folder / "b.tflite", folder / "a.dot"
+    a.write_bytes(as_onnx(filters()))
+    b.write_bytes(as_tflite(filters(2)))
+    assert output_of(program, a, b, picture, **variables) == "relu2\n"
+    assert picture.read_text().startswith("digraph")
+    failed = subprocess.run([program, a, "none", picture], env=os.environ | variables, capture_output=True, check=False)
+    assert (failed.returncode, failed.stderr.startswith(b"error: none")) == (1, True)
+
+
+def exported_by(library):
+    return output_of("nm", "--dynamic", "--defined-only", "--demangle", "--format=just-symbols", library).splitlines()
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +49,7 @@ def test_a_cmake_project_links_it_from_c_and_cxx(prefix, tmp_path):
         assert output_of(program, DIGITS) == "1\n"
         failed = subprocess.run([program, "missing.onnx"], capture_output=True, text=True, check=False)
         assert (failed.returncode, failed.stderr.startswith("error: missing.onnx")) == (1, True)
+    check_comparison(tmp_path / "compare", tmp_path)
 
 
 def test_pkg_config(prefix, tmp_path):
@@ -43,11 +59,17 @@ def test_pkg_config(prefix, tmp_path):
     assert output_of(tmp_path / "run", DIGITS, LD_LIBRARY_PATH=str(folder.parent)) == "1\n"
 
 
+def test_pkg_config_for_the_tools(prefix, tmp_path):
+    (folder,) = prefix.glob("lib*/**/pkgconfig")
+    flags = output_of("pkg-config", "--cflags", "--libs", "tercel-tools", PKG_CONFIG_PATH=str(folder)).split()
+    output_of("c++", "-std=c++20", EXAMPLES / "compare.cc", *flags, "-o", tmp_path / "compare")
+    check_comparison(tmp_path / "compare", tmp_path, LD_LIBRARY_PATH=str(folder.parent))
+
+
 def test_only_the_public_api_is_exported(prefix):
-    (library,) = prefix.glob("lib*/**/libtercel.so")
-    symbols = output_of(
-        "nm", "--dynamic", "--defined-only", "--demangle", "--format=just-symbols", library
-    ).splitlines()
+    engine, tools = (exported_by(*prefix.glob(f"lib*/**/{name}.so")) for name in ("libtercel", "libtercel_tools"))
+    assert all(symbol.endswith(" for tercel::Error") for symbol in set(engine) & set(tools))
+    symbols = engine + tools
     headers = "".join(path.read_text() for path in (prefix / "include/tercel").iterdir())
     classes = {"Error", "Model", "Session", "Tensor"}
     for symbol in symbols:
