@@ -14,6 +14,7 @@
 #include "ir/builder.h"
 #include "ir/ops/control.h"
 #include "manifest.h"
+#include "vision/stored_hints.h"
 
 namespace tercel::cli {
 namespace {
@@ -150,7 +151,7 @@ void check_output_folder(const fs::path& folder) {
 
 void write_compiled_folder(const fs::path& folder, const halide::Project& project, const Model& model) {
   Manifest manifest{
-      .interface = project.interface, .target = project.target.full_name, .hints = model_file(model).hints};
+      .interface = project.interface, .target = project.target.full_name, .hints = vision::hints_of(model_file(model))};
   for (const auto& [file, contents] : project.files) manifest.files.push_back(file);
   for (const TensorInfo& input : model.inputs()) manifest.input_quantization.push_back(input.quantization);
 

@@ -1,10 +1,7 @@
 tercel_layer(formats USES ir PRECOMPILE base/check.h formats/formats.h ir/compose.h SOURCES
-  common/branches.cc
-  common/fixed_arithmetic.cc
+  common/branches.cc common/fixed_arithmetic.cc common/movement.cc common/positions.cc common/reals.cc common/shapes.cc
+  common/spectrum.cc common/taps.cc common/term.cc common/windows.cc
   external_files.cc formats.cc operator_names.cc recurrence.cc refusals.cc)
-target_sources(tercel_formats PRIVATE common/positions.cc common/taps.cc common/term.cc common/windows.cc)
-target_sources(tercel_formats PRIVATE common/spectrum.cc)
-target_sources(tercel_formats PRIVATE common/movement.cc common/shapes.cc)
 target_link_libraries(tercel_formats PRIVATE tercel_dep::FlatBuffers)
 # The readers are the library's largest part, and most of their code runs once or never.
 target_compile_options(tercel_formats PRIVATE $<$<CONFIG:Release>:-Os>)
@@ -31,3 +28,6 @@ endfunction()
 add_subdirectory(mnn)
 add_subdirectory(onnx)
 add_subdirectory(tflite)
+if(TERCEL_CLI OR TERCEL_PYTHON)
+  add_subdirectory(writing)
+endif()

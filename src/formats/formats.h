@@ -33,6 +33,7 @@ struct Entry {
   // If not 0, the first size of every input that the graph was made for, which a caller may try to change.
   int64_t batch = 0;
   std::shared_ptr<const Resizing> resizing;
+  size_t graph_index = 0;  // Entries with the same one differ only in the names and the order of their ports.
 
   // The caller's.
   std::span<const ir::Port> inputs() const { return std::span(graph.inputs).first(graph.inputs.size() - state.size()); }
@@ -46,6 +47,9 @@ struct ReadOptions {
   CustomOperators custom_operators;
   // If there are any, the shapes of a TFLite model's inputs, in place of those that it declares.
   std::vector<Shape> input_shapes;
+  // The format that the graphs are to be written in; empty if they are to run. A quantized operator is then read as
+  // the one on reals that it stands for, between Dequantize and Quantize, which keeps its scales.
+  std::string written_as;
 
   // The only one from which weights in other files may be read.
   std::optional<std::filesystem::path> folder() const { return path ? std::optional(path->parent_path()) : path; }
@@ -71,6 +75,8 @@ struct ModelFile {
   std::map<std::string, int64_t> operator_counts;  // Under the format's own names.
   Hints hints;
   About about;
+  // If the main graph has been read for open dimensions in place of its defaults: those, for each input.
+  std::vector<ir::Dims> default_dims;
   // With these, it can be read again.
   Bytes contents;
   ReadOptions options;

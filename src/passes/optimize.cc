@@ -79,8 +79,9 @@ ir::Graph keep_integers(const ir::Graph& graph) {
   return std::move(current.graph);
 }
 
-ir::Graph run_passes(const ir::Graph& graph, std::span<const Value> inputs, Weights weights) {
-  std::vector<Rule> rules(kQuantizedRules.begin(), kQuantizedRules.end());
+ir::Graph run_passes(const ir::Graph& graph, std::span<const Value> inputs, Weights weights,
+                     std::span<const Rule> first_rules = kQuantizedRules) {
+  std::vector<Rule> rules(first_rules.begin(), first_rules.end());
   rules.insert(rules.end(), kRules.begin(), kRules.end());
   if (weights == Weights::kRewrite) rules.insert(rules.end(), kWeightRules.begin(), kWeightRules.end());
   Rewritten current = apply_rules(graph, inputs, rules);
@@ -101,7 +102,18 @@ ir::Graph optimize_for(const ir::Graph& graph, std::span<const Value> inputs) {
   return optimize_subgraphs(outer, optimize_for).value_or(std::move(outer));
 }
 
+ir::Graph simplify_for(const ir::Graph& graph, std::span<const Value> inputs) {
+  ir::Graph outer = run_passes(graph, inputs, Weights::kRewrite, std::array{take_shape_of_integers});
+  return optimize_subgraphs(outer, simplify_for).value_or(std::move(outer));
+}
+
 }  // namespace
+
+ir::Graph simplify(const ir::Graph& graph) { return simplify_for(graph, {}); }
+
+ir::Graph tidy(const ir::Graph& graph) {
+  return remove_dead_code(apply_rules(graph, {}, std::array{remove_identity, simplify_reshape}).graph);
+}
 
 ir::Graph optimize(const ir::Graph& graph) { return optimize_for(graph, {}); }
 

@@ -8,6 +8,7 @@
 #include "base/check.h"
 #include "base/dtype.h"
 #include "vision/resize.h"
+#include "vision/stored_hints.h"
 
 namespace tercel::vision {
 namespace {
@@ -142,8 +143,12 @@ ImageInput::ImageInput(const Model& model, size_t index, const ImageOptions& opt
       bgr_(options.bgr),
       max_pixels_(options.max_pixels) {
   const std::optional<Normalisation> normalisation =
-      choose_normalisation(info_, layout_, options, model_file(model).hints, index);
-  if (normalisation) check_normalisation(*normalisation, layout_.channels);
+      choose_normalisation(info_, layout_, options, hints_of(model_file(model)), index);
+  if (normalisation) {
+    check_normalisation(*normalisation, layout_.channels);
+    mean_ = normalisation->mean;
+    std_ = normalisation->std;
+  }
   elements_ = element_table(info_, layout_.channels, normalisation);
   const char* const colours = bgr_ ? "BGR" : "RGB";
   description_ = text("image: ", size_text(layout_.size), ", ", layout_.channels == 1 ? "grey" : colours, ", ",

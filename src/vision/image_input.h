@@ -42,6 +42,9 @@ class ImageInput {
 
   // The choices made, and what they rest on.
   const std::string& description() const { return description_; }
+  // Both are empty if pixels go in as they are.
+  const std::vector<float>& mean() const { return mean_; }
+  const std::vector<float>& std() const { return std_; }
 
  private:
   Size size_for(const Image& image) const;
@@ -51,6 +54,8 @@ class ImageInput {
   bool bgr_;
   int64_t max_pixels_;
   Tensor elements_;  // [channels, 256]: what each value of a pixel becomes.
+  std::vector<float> mean_;
+  std::vector<float> std_;
   std::string description_;
 };
 

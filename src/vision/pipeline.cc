@@ -4,12 +4,10 @@
 #include "base/dtype.h"
 #include "ir/ops.h"
 #include "vision/files.h"
-#include "zip/archive.h"
+#include "vision/stored_hints.h"
 
 namespace tercel::vision {
 namespace {
-
-constexpr size_t kMaxPackedLabelBytes = 16 << 20;
 
 struct FoundLabels {
   Labels labels;
@@ -17,14 +15,17 @@ struct FoundLabels {
 };
 
 // The model runs without them, so a fault is only noted.
-FoundLabels packed_labels(const formats::Hints& hints, size_t output, Classes classes) {
-  if (output >= hints.label_files.size() || hints.label_files[output].empty()) {
-    return {{}, "none, so classes go by their numbers"};
-  }
-  const std::string source = text("from ", in_quotes(hints.label_files[output]), " in the model");
+FoundLabels packed_labels(const formats::ModelFile& file, size_t output, Classes classes) {
+  const formats::Hints& hints = file.hints;
+  std::string source = "from the model";
   try {
-    const zip::Reader archive(hints.archive.data);
-    return {{label_lines(archive.unpack(hints.label_files[output], kMaxPackedLabelBytes)), classes}, source};
+    if (const std::vector<std::string> lines = stored_labels(file.about); !lines.empty())
+      return {{lines, classes}, source};
+    if (output >= hints.label_files.size() || hints.label_files[output].empty()) {
+      return {{}, "none, so classes go by their numbers"};
+    }
+    source = text("from ", in_quotes(hints.label_files[output]), " in the model");
+    return {{packed_lines(hints, hints.label_files[output]), classes}, source};
   } catch (const Error& error) {
     return {{}, text("none, since those ", source, " can't be used: ", error.what())};
   }
@@ -32,7 +33,7 @@ FoundLabels packed_labels(const formats::Hints& hints, size_t output, Classes cl
 
 FoundLabels find_labels(const Model& model, const Options& options, size_t output, Classes classes) {
   if (!options.labels.empty()) return {{options.labels, classes}, "as given"};
-  if (options.label_file.empty()) return packed_labels(model_file(model).hints, output, classes);
+  if (options.label_file.empty()) return packed_labels(model_file(model), output, classes);
   const auto parse = [&](std::span<const std::byte> file) { return Labels(label_lines(file), classes); };
   return {parse_file(options.label_file, parse), "from " + printable(options.label_file)};
 }

@@ -22,7 +22,8 @@ using InputDims = std::map<size_t, ir::Dims>;
 // What it takes to read a model again, with the same constants.
 class Source {
  public:
-  Source(const Bytes& bytes, const ReadOptions& options) : file(bytes), constants_(file, options) {}
+  Source(const Bytes& bytes, const ReadOptions& options)
+      : file(bytes), constants_(file, options), keeps_scales_(!options.written_as.empty()) {}
 
   const File file;
 
@@ -30,12 +31,14 @@ class Source {
     const std::lock_guard lock(mutex_);
     Reading reading(file, constants_);
     reading.input_dims = std::move(input_dims);
+    reading.keeps_scales = keeps_scales_;
     return read_main_graph(reading);
   }
 
  private:
   std::mutex mutex_;
   Constants constants_;
+  bool keeps_scales_;
 };
 
 std::vector<ir::Dims> declared_dims(const File& file) {
@@ -86,6 +89,15 @@ ir::Graph read_with_defaults(Source& source, const std::vector<ir::Dims>& declar
   }
 }
 
+// A model runs without them, so ones that can't be read are left out.
+void read_properties(const schema::ExtraInfo* info, About& about) {
+  const auto& buffer = items(info != nullptr ? info->buffer() : nullptr);
+  if (!flatbuffers::Verifier(buffer.data(), buffer.size()).VerifyBuffer<schema::Extra>()) return;
+  for (const schema::Attribute* entry : items(flatbuffers::GetRoot<schema::Extra>(buffer.data())->attributes())) {
+    about.properties[view(entry->key())] = view(entry->s());
+  }
+}
+
 }  // namespace
 
 // The format has no identifier. What tells it is a root table at the start, with about as many fields as a Net has.
@@ -112,6 +124,7 @@ ModelFile read(const Bytes& bytes, const ReadOptions& options) {
     return source->read(by_position);
   };
   if (!file.is_static()) model.main.resizing = std::make_shared<Resizing>(Resizing{read_again, any_rank});
+  read_properties(file.net().extra_info(), model.about);
   for (const Body& body : file.bodies()) {
     for (const schema::Op* op : *body.operators) ++model.operator_counts[to_text(type_of(*op))];
   }

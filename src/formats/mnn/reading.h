@@ -18,6 +18,8 @@ class Reading {
   Constants& constants;
   // By position, for the inputs that are read with others than they declare.
   std::map<size_t, ir::Dims> input_dims;
+  // Whether quantized operators stay between Dequantize and Quantize.
+  bool keeps_scales = false;
   // A subgraph may be read many times, but each of its operators counts once.
   std::vector<std::pair<const schema::Op*, std::string>> refusals;
 

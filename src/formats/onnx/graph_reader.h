@@ -34,6 +34,8 @@ class GraphReader {
   std::vector<Refusal> refusals;
   // Whether nodes may have been added that no result depends on.
   bool left_nodes_behind = false;
+  // Whether quantized products stay between Dequantize and Quantize.
+  bool keeps_scales = false;
 
  private:
   using Nodes = std::span<const proto::Node* const>;

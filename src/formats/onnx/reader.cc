@@ -93,6 +93,7 @@ ModelFile read(const Bytes& bytes, const ReadOptions& options) {
 
   Constants constants(Storage(bytes, options.folder()));
   GraphReader reader(model, options.custom_operators, constants, nodes.size());
+  reader.keeps_scales = !options.written_as.empty();
   ir::Builder b;
   Level level(b);
   Scope scope(constants, level);

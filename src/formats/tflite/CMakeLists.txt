@@ -1,8 +1,8 @@
 tercel_schema(tflite metadata model operators tensors)
 
 target_sources(tercel_formats PRIVATE
-  context.cc encodings.cc entries.cc file.cc flex_map.cc lowering.cc metadata.cc quantization.cc reader.cc scope.cc
-  state.cc subgraph.cc tensor_tables.cc tensors.cc
+  context.cc encodings.cc entries.cc file.cc flex_map.cc lowering.cc metadata.cc portable.cc quantization.cc reader.cc
+  scope.cc state.cc subgraph.cc tensor_tables.cc tensors.cc
   ops/axes.cc ops/circle.cc ops/complex.cc ops/control.cc ops/custom.cc ops/detection.cc ops/elementwise.cc
   ops/hybrid.cc ops/layer.cc ops/linear.cc ops/lstm.cc ops/lstm_integer.cc ops/movement.cc ops/product.cc
   ops/quantized_arithmetic.cc ops/quantized_functions.cc ops/quantized_reduce.cc ops/random.cc ops/reduce.cc

@@ -5,6 +5,8 @@
 
 #include "formats/common/shapes.h"
 
+#include "formats/common/reals.h"
+
 namespace tercel::formats::tflite {
 
 int32_t Context::input_index(size_t index) const {
@@ -15,6 +17,23 @@ int32_t Context::input_index(size_t index) const {
 int32_t Context::output_index(size_t index) const {
   require(index < output_count(), "output ", index, " is missing");
   return op_.outputs()->Get(index);
+}
+
+ir::ValueId Context::input(size_t index) {
+  const ir::ValueId x = stored_input(index);
+  if (size_of(b[x].dtype()) > widest_real_) return x;
+  const Quantization meaning = input_quantization(index);
+  return meaning.scales.empty() ? x : to_reals(b, x, meaning);
+}
+
+void Context::update_variable(size_t index, ir::ValueId value) {
+  const DType dtype = to_dtype(input_tensor(index).type());
+  if (on_reals() && b[value].dtype() != dtype) value = to_integers(b, value, dtype, input_quantization(index));
+  tensors_.update_variable(input_index(index), value);
+}
+
+DType Context::output_dtype() const {
+  return on_reals() && tflite::is_quantized(output_tensor(0)) ? DType::kFloat32 : to_dtype(output_tensor(0).type());
 }
 
 ir::ValueIds Context::inputs() {
@@ -58,6 +77,7 @@ ir::ValueId Context::expect(ir::ValueId x, ir::ValueId condition, std::string co
 ir::ValueId Context::non_negative(ir::ValueId x, std::string_view what) { return formats::non_negative(b, x, what); }
 
 bool Context::has_quantized_tensors() const {
+  if (on_reals()) return false;
   for (const auto* list : {op_.inputs(), op_.outputs()}) {
     for (const int32_t index : items(list)) {
       if (index != kAbsent && tflite::is_quantized(tensors_[index])) return true;

@@ -28,7 +28,8 @@ class Context {
 
   bool has_input(size_t index) const { return index < input_count() && op_.inputs()->Get(index) != kAbsent; }
   // Throws if it is absent.
-  ir::ValueId input(size_t index) { return tensors_.value(input_index(index)); }
+  ir::ValueId input(size_t index);
+  ir::ValueId stored_input(size_t index) { return tensors_.value(input_index(index)); }
   ir::ValueId optional_input(size_t index) { return has_input(index) ? input(index) : ir::kNoValue; }
   ir::ValueIds inputs();
   // Throws unless the input has `rank` axes.
@@ -37,7 +38,8 @@ class Context {
   ir::ValueId list_input(size_t index);
 
   // Sets the value that a variable input has from here on, and in the next run. Throws if it is not a variable.
-  void update_variable(size_t index, ir::ValueId value) { tensors_.update_variable(input_index(index), value); }
+  void update_variable(size_t index, ir::ValueId value);
+  bool is_state(size_t index) const { return has_input(index) && tensors_.is_state(input_index(index)); }
   // An int64 scalar that counts how often this operator has run since the state was reset.
   ir::ValueId run_counter();
 
@@ -56,12 +58,18 @@ class Context {
   const schema::Tensor& input_tensor(size_t index) const { return tensors_[input_index(index)]; }
   const schema::Tensor& output_tensor(size_t index) const { return tensors_[output_index(index)]; }
   ir::TensorType declared_output_type(size_t index) const { return tensors_.declared_type(output_index(index)); }
-  DType output_dtype() const { return to_dtype(tensors_[op_.outputs()->Get(0)].type()); }
+  DType output_dtype() const;
 
   // Whether it has scales and at most 16 bits. An absent input is not.
-  bool is_quantized(size_t index) const { return has_input(index) && tflite::is_quantized(input_tensor(index)); }
+  bool is_quantized(size_t index) const {
+    return !on_reals() && has_input(index) && tflite::is_quantized(input_tensor(index));
+  }
   // Among the inputs and the outputs.
   bool has_quantized_tensors() const;
+  // From here on, the operator is shown quantized tensors as the floats that they stand for. Biases are among them
+  // if `with_biases`.
+  void show_reals(bool with_biases) { widest_real_ = with_biases ? sizeof(int64_t) : sizeof(int16_t); }
+  bool on_reals() const { return widest_real_ > 0; }
   // Throws if that of an input or output is impossible.
   void check_quantization() const;
   // Both throw unless the tensor has one scale and zero point.
@@ -69,7 +77,7 @@ class Context {
   Affine output_affine(size_t index = 0) const;
   // For weights, which may have a scale for each channel.
   Quantization input_quantization(size_t index) const { return tensors_.quantization(input_index(index)); }
-  Quantization output_quantization() const { return tensors_.quantization(op_.outputs()->Get(0)); }
+  Quantization output_quantization(size_t index = 0) const { return tensors_.quantization(output_index(index)); }
   size_t intermediate_count() const { return items(op_.intermediates()).size(); }
   // Empty if the intermediate is absent or has none.
   Quantization intermediate_quantization(size_t index) const;
@@ -101,6 +109,7 @@ class Context {
   const File& file_;
   const schema::Operator& op_;
   Tensors& tensors_;
+  size_t widest_real_ = 0;  // In bytes.
 };
 
 }  // namespace tercel::formats::tflite

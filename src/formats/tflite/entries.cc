@@ -87,7 +87,10 @@ void read_entries(const File& file, const ReadOptions& options, ModelFile& model
   Reading reading{.file = file, .options = options};
   initialize(reading, entries);
   do {
-    for (auto& [index, entry] : entries) entry = read_entry(reading, file.subgraph(index));
+    for (auto& [index, entry] : entries) {
+      entry = read_entry(reading, file.subgraph(index));
+      entry.graph_index = index;
+    }
     reading.refusals.throw_if_any();
   } while (admit_results(entries, reading.variables));
 

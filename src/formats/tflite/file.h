@@ -20,6 +20,8 @@ struct OperatorKind {
   std::string name() const;
 };
 
+inline constexpr uint32_t kSchemaVersion = 3;
+
 // Circle is a dialect of TFLite with an identifier, operators and element types of its own.
 inline constexpr const char* kCircleIdentifier = "CIR0";
 
@@ -37,6 +39,7 @@ class File {
   std::vector<const schema::Subgraph*> callees_of(const schema::Operator& op) const;
 
   bool is_circle() const;
+  const Bytes& bytes() const { return bytes_; }
   const schema::Model& root() const { return *model_; }
 
   OperatorKind kind_of(const schema::Operator& op) const;

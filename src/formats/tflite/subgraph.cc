@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/tflite/lowering.h"
+#include "formats/tflite/portable.h"
 
 namespace tercel::formats::tflite {
 namespace {
@@ -82,7 +82,9 @@ class SubgraphReader {
     scope_.b.set_origin(origin);
     try {
       context.check_quantization();
-      const ir::ValueIds results = lower(*lowering, context);
+      const ir::ValueIds results = reading_.options.written_as.empty() || reading_.initializing
+                                       ? lower(*lowering, context)
+                                       : lower_for_writing(*lowering, context, subgraph_);
       for (size_t i = 0; i < results.size(); ++i) tensors_.define_result(op.outputs()->Get(i), results[i]);
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::kUnsupported) return refuse(op, text(kind.name(), " with ", error.what()));

@@ -30,6 +30,8 @@ class Tensors {
 
   // A constant joins the graph when it is first asked for. Throws if nothing has given the tensor a value.
   ir::ValueId value(int32_t index);
+  // A variable that is an input of the subgraph is the caller's to keep.
+  bool is_state(int32_t index) const { return (*this)[index].is_variable() && !is_input_[index]; }
   // Throws unless the tensor is a variable.
   void update_variable(int32_t index, ir::ValueId value);
 
@@ -54,8 +56,6 @@ class Tensors {
   std::string describe(int32_t index) const;
   ir::TensorType stored_type(int32_t index) const;
   ir::Constant::Ptr constant(int32_t index);
-  // A variable that is an input of the subgraph is the caller's to keep.
-  bool is_state(int32_t index) const { return (*this)[index].is_variable() && !is_input_[index]; }
   size_t variable(int32_t index);
   void define(int32_t index, ir::ValueId value);
   void publish_quantization(int32_t index, ir::ValueId port);

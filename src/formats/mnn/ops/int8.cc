@@ -5,6 +5,7 @@
 #include <functional>
 #include <limits>
 
+#include "formats/common/reals.h"
 #include "formats/mnn/lowering.h"
 #include "formats/mnn/ops/image.h"
 #include "formats/mnn/weights.h"
@@ -65,7 +66,7 @@ ValueId float_to_int8(Context& c) {
 }
 
 // The converter has taken 128 from the zero point of a uint8 tensor.
-ValueId to_reals(Builder& b, const schema::QuantizedFloatParam& table, const Operand& x) {
+ValueId int8_to_reals(Builder& b, const schema::QuantizedFloatParam& table, const Operand& x) {
   const DType dtype = b[x.value].dtype();
   require(dtype == kInt8 || dtype == kUInt8, "expected integers of 8 bits, got ", dtype);
   const ValueId scale = per_channel(b, to_floats(table.tensor_scale()), x);
@@ -79,7 +80,9 @@ ValueId to_reals(Builder& b, const schema::QuantizedFloatParam& table, const Ope
   return binary(b, kMul, binary(b, kSub, cast(b, x.value, kFloat32), zero), scale);
 }
 
-ValueId int8_to_float(Context& c) { return to_reals(c.b, c.parameters<schema::QuantizedFloatParam>(), c.operand(0)); }
+ValueId int8_to_float(Context& c) {
+  return int8_to_reals(c.b, c.parameters<schema::QuantizedFloatParam>(), c.operand(0));
+}
 
 // It adds, whatever its kind, and rounds towards zero.
 ValueId eltwise(Context& c) {
@@ -87,8 +90,8 @@ ValueId eltwise(Context& c) {
   const auto& table = c.parameters<schema::EltwiseInt8>();
   require(c.input_count() == 2, "expected 2 inputs, got ", c.input_count());
   const Operand second{in_layout(b, c.operand(1), c.layout(0)), c.layout(0)};
-  const ValueId left = to_reals(b, Context::required(table.input0(), "scales"), c.operand(0));
-  const ValueId sum = binary(b, kAdd, left, to_reals(b, Context::required(table.input1(), "scales"), second));
+  const ValueId left = int8_to_reals(b, Context::required(table.input0(), "scales"), c.operand(0));
+  const ValueId sum = binary(b, kAdd, left, int8_to_reals(b, Context::required(table.input1(), "scales"), second));
   const Floats multipliers = to_floats(Context::required(table.output(), "scales").tensor_scale());
   const ValueId steps = binary(b, kMul, sum, per_channel(b, multipliers, c.operand(0)));
   return cast(b, unary(b, UnaryKind::kClamp, steps, -127, 127), kInt8);
@@ -146,6 +149,7 @@ class Int8Convolution {
     }
     Floats units = weights.scales;
     for (float& unit : units) unit *= from_.scale;
+    if (c_.reading.keeps_scales) return on_reals(from_.scale, weights.scales, list_of(b_, bias));
     // A bias can only join the sums if their units are finer than the result's.
     if (gives_floats() || std::ranges::any_of(units, [&](float unit) { return std::abs(unit) > to_.affine.scale; })) {
       return from_reals(binary(b_, kAdd, scaled(sums(kNoValue), units), list_of(b_, bias)));
@@ -197,6 +201,13 @@ class Int8Convolution {
     return unary(b_, UnaryKind::kClamp, y, 0, shape_.relu6() ? 6 : std::numeric_limits<double>::infinity());
   }
 
+  ValueId on_reals(float x_scale, const Floats& scales, ValueId bias) const {
+    Quantization filters{scales};
+    for (size_t i = 0; i < count_; ++i) filters.zero_points.push_back(conv_.integers->weight_zero(i));
+    const ValueIds operands{dequantized(b_, x_, {x_scale, from_.zero}), to_reals(b_, weights_, filters), bias};
+    return from_reals(b_.add(Conv{conv_.window, conv_.groups}, operands));
+  }
+
   // The first generation. Its bias holds the share of both zero points, which the IR's sums of centred factors lack.
   ValueId with_multipliers() {
     take_weights(old_.weight() != nullptr ? plain_weights()
@@ -207,6 +218,10 @@ class Int8Convolution {
     if (from_.zero != 0) {
       const ValueId totals = reduce(b_, Reduce::Kind::kSum, cast(b_, weights_, kInt32), Shape{1, 2, 3}, false);
       bias = binary(b_, kAdd, bias, binary_scalar(b_, kMul, totals, from_.zero));
+    }
+    if (c_.reading.keeps_scales) {
+      to_.affine = {};
+      return on_reals(1, multipliers, to_reals(b_, bias, {multipliers, std::vector<int32_t>(count_)}));
     }
     return gives_floats() ? from_reals(scaled(sums(bias), multipliers)) : narrowed(bias, multipliers, 0);
   }

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "formats/common/fixed_arithmetic.h"
+#include "formats/common/reals.h"
 #include "formats/mnn/lowering.h"
 #include "formats/mnn/ops/image.h"
 #include "formats/mnn/ops/int8.h"
@@ -50,6 +51,16 @@ ValueId clamped(Builder& b, ValueId x, IntegerRange bounds) {
   return bounds.low <= 0 && bounds.high >= 255 ? x : unary(b, UnaryKind::kClamp, x, bounds.low, bounds.high);
 }
 
+ValueId reals(Builder& b, ValueId x, Affine affine) { return to_reals(b, x, {{affine.scale}, {affine.zero}}); }
+
+ValueId from_reals(Builder& b, ValueId x, Affine to, IntegerRange bounds) {
+  if (bounds.low > 0 || bounds.high < 255) {
+    x = unary(b, UnaryKind::kClamp, x, (bounds.low - to.zero) * double{to.scale},
+              (bounds.high - to.zero) * double{to.scale});
+  }
+  return formats::to_integers(b, x, DType::kUInt8, {{to.scale}, {to.zero}});
+}
+
 ValueId dequantize(Context& c) {
   if (ranged::has_ranges(c)) return ranged::dequantize(c);
   const ValueId x = c.input(0);
@@ -93,10 +104,16 @@ ValueIds quantized_convolution(Context& c) {
   const Affine from = affine_of(table.input());
   const Affine filter = affine_of(table.filter());
   const Affine to = affine_of(table.output());
-  conv.integers = IntegerFactors{.x_zero = from.zero, .weight_zeros = {filter.zero}};
   const bool has_bias = items(table.bias()).size() > 0;
   const ValueId bias = has_bias ? b.constant(c.constants.of(table.bias(), {filters.number()})) : kNoValue;
-  const ValueId sums = b.add(conv, {bytes(c, c.channels_last_input(0)), weights, bias});
+  const ValueId x = bytes(c, c.channels_last_input(0));
+  if (c.reading.keeps_scales) {
+    const ValueId y = b.add(conv, {reals(b, x, from), reals(b, weights, filter),
+                                   has_bias ? reals(b, bias, {from.scale * filter.scale, 0}) : kNoValue});
+    return {c.from_channels_last(from_reals(b, y, to, bounds_of(table.activation(), to)))};
+  }
+  conv.integers = IntegerFactors{.x_zero = from.zero, .weight_zeros = {filter.zero}};
+  const ValueId sums = b.add(conv, {x, weights, bias});
   const double multiplier = static_cast<double>(from.scale * filter.scale) / to.scale;
   const Requantize narrow{DType::kUInt8, rescale(0, multiplier, to.zero, bounds_of(table.activation(), to))};
   return {c.from_channels_last(b.add(narrow, {sums}))};
@@ -109,9 +126,14 @@ ValueIds add(Context& c) {
   if (ranged::has_ranges(c)) return ranged::add(c);
   const auto& table = c.parameters<schema::QuantizedAdd>();
   const Affine to = affine_of(table.output());
-  const FixedBinary sum = fixed_sum(BinaryKind::kAdd, DType::kUInt8, affine_of(table.input0()),
-                                    affine_of(table.input1()), to, bounds_of(table.activation(), to));
-  return {c.b.add(sum, {bytes(c, c.input(0)), bytes(c, in_layout(c.b, c.operand(1), c.layout(0)))})};
+  const Affine left = affine_of(table.input0());
+  const Affine right = affine_of(table.input1());
+  const IntegerRange bounds = bounds_of(table.activation(), to);
+  const ValueIds terms{bytes(c, c.input(0)), bytes(c, in_layout(c.b, c.operand(1), c.layout(0)))};
+  if (!c.reading.keeps_scales)
+    return {c.b.add(fixed_sum(BinaryKind::kAdd, DType::kUInt8, left, right, to, bounds), terms)};
+  const ValueId sum = c.b.add(Binary{BinaryKind::kAdd}, {reals(c.b, terms[0], left), reals(c.b, terms[1], right)});
+  return {from_reals(c.b, sum, to, bounds)};
 }
 
 template <class Parameters, Pool::Kind kKind>
@@ -165,9 +187,15 @@ ValueId softmax(Context& c) {
   const auto& table = c.parameters<schema::QuantizedSoftmax>();
   require(std::isfinite(table.beta()) && table.beta() >= 0, "it has the beta ", table.beta());
   const float scale = checked_affine(table.input_scale(), 0).scale;
-  const FixedSoftmax op{DType::kUInt8, exponentials_of(scale, table.beta()).exponentials};
-  if (c.layout(0) != Layout::NC4HW4) return c.b.add(op, {bytes(c, c.input(0))});
-  return c.from_channels_last(c.b.add(op, {bytes(c, c.channels_last_input(0))}));
+  const bool is_packed = c.layout(0) == Layout::NC4HW4;
+  ValueId y = bytes(c, is_packed ? c.channels_last_input(0) : c.input(0));
+  if (c.reading.keeps_scales) {
+    y = c.b.add(Softmax{c.b[y].rank() - 1, table.beta()}, {reals(c.b, y, {scale, 0})});
+    y = from_reals(c.b, y, {0x1p-8F, 0}, range_of(DType::kUInt8));
+  } else {
+    y = c.b.add(FixedSoftmax{DType::kUInt8, exponentials_of(scale, table.beta()).exponentials}, {y});
+  }
+  return is_packed ? c.from_channels_last(y) : y;
 }
 
 // The shape is the second input, or else the table's.

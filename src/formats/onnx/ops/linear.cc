@@ -28,7 +28,7 @@ ValueId convolve(Context& c, Product product) {
   product.x.values = to_channels_last(c.b, product.x.values);
   product.weights.values = to_channels_last(c.b, product.weights.values);
   const Conv conv{read_window(c, c.b[product.x.values].rank() - 2), c.integer("group", 1)};
-  return to_channels_first(c.b, add_product(c.b, conv, product));
+  return to_channels_first(c.b, add_product(c, conv, product));
 }
 
 ValueId lower_conv(Context& c) { return convolve(c, read_image_product(c, 0)); }
@@ -121,11 +121,12 @@ ValueId lower_conv_transpose(Context& c) {
     if (conv.window.padding == Padding::kExplicit) conv.window.padding = Padding::kSameLower;
     conv.window.pads_before = conv.window.pads_after = {};
   }
-  return to_channels_first(c.b, add_product(c.b, conv, product, size));
+  return to_channels_first(c.b, add_product(c, conv, product, size));
 }
 
 // As in NumPy, a vector is a row on the left and a column on the right, and the result loses that axis.
-ValueId multiply(Builder& b, const MatMul& matmul, Product product) {
+ValueId multiply(Context& c, const MatMul& matmul, Product product) {
+  Builder& b = c.b;
   ValueId& left = product.x.values;
   ValueId& right = product.weights.values;
   Shape added;
@@ -137,17 +138,18 @@ ValueId multiply(Builder& b, const MatMul& matmul, Product product) {
     right = unsqueeze(b, right, Shape{1});
     added.push_back(-1);
   }
-  return squeeze(b, add_product(b, matmul, product), added);
+  return squeeze(b, add_product(c, matmul, product), added);
 }
 
 ValueId multiply(Context& c, const MatMul& matmul, ValueId left, ValueId right, ValueId bias = kNoValue) {
   const int rank = c.b[right].rank();
-  return multiply(c.b, matmul,
+  return multiply(c, matmul,
                   product_of(c, left, right, bias, rank < 2 ? kNoAxis : rank - (matmul.transpose_b ? 2 : 1)));
 }
 
 // The left factor may have parameters for each row, and the right one for each column.
-ValueId multiply_integers(Builder& b, const MatMul& matmul, Product product) {
+ValueId multiply_integers(Context& c, const MatMul& matmul, Product product) {
+  Builder& b = c.b;
   const Dims& left = b[product.x.values].dims();
   const Dims& right = b[product.weights.values].dims();
   check_count(b, product.weights, right.size() < 2 ? 1 : right.end()[matmul.transpose_b ? -2 : -1],
@@ -159,16 +161,16 @@ ValueId multiply_integers(Builder& b, const MatMul& matmul, Product product) {
     if (is_list(*parameter)) *parameter = reshape(b, *parameter, {-1, 1});
   }
   check_count(b, product.x, 1, static_cast<int>(left.size()));
-  return declared(b, multiply(b, matmul, product), product);
+  return declared(b, multiply(c, matmul, product), product);
 }
 
 ValueId lower_matmul_integer(Context& c) {
-  return multiply_integers(c.b, {}, {quantized_input(c, 0, kNoInput, 2), quantized_input(c, 1, kNoInput, 3)});
+  return multiply_integers(c, {}, {quantized_input(c, 0, kNoInput, 2), quantized_input(c, 1, kNoInput, 3)});
 }
 
 ValueId lower_qlinear_matmul(Context& c) {
   return multiply_integers(
-      c.b, {}, {quantized_input(c, 0), quantized_input(c, 3), kNoValue, result_parameters(c, 6, DType::kUInt8)});
+      c, {}, {quantized_input(c, 0), quantized_input(c, 3), kNoValue, result_parameters(c, 6, DType::kUInt8)});
 }
 
 ValueId optional_float_bias(Context& c, size_t index) {
@@ -177,13 +179,13 @@ ValueId optional_float_bias(Context& c, size_t index) {
 
 ValueId lower_matmul_integer_to_float(Context& c) {
   const ValueId y =
-      multiply_integers(c.b, {}, {quantized_input(c, 0, 2, 4), quantized_input(c, 1, 3, 5), optional_float_bias(c, 6)});
+      multiply_integers(c, {}, {quantized_input(c, 0, 2, 4), quantized_input(c, 1, 3, 5), optional_float_bias(c, 6)});
   return cast(c.b, y, c.b[c.input(2)].dtype());
 }
 
 ValueId lower_dynamic_quantize_matmul(Context& c) {
   return multiply_integers(
-      c.b, {}, {quantize_dynamically(c.b, c.float_input(0)), quantized_input(c, 1), optional_float_bias(c, 4)});
+      c, {}, {quantize_dynamically(c.b, c.float_input(0)), quantized_input(c, 1), optional_float_bias(c, 4)});
 }
 
 ValueId lower_matmul(Context& c) {
@@ -256,7 +258,7 @@ ValueId lower_quantized_gemm(Context& c) {
   product.x.scale = scaled(c.b, product.x.scale, c.real("alpha", 1));
   if (product.bias != kNoValue && same_dims(c.b[product.bias].dims(), {1}))
     product.bias = reshape(c.b, product.bias, {});
-  return multiply_integers(c.b, {.transpose_b = c.flag("transB")}, product);
+  return multiply_integers(c, {.transpose_b = c.flag("transB")}, product);
 }
 
 constexpr Lowering kLowerings[] = {

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "base/dtype.h"
+#include "formats/onnx/graph_reader.h"
 
 namespace tercel::formats::onnx {
 namespace {
@@ -30,6 +31,15 @@ ValueId centred(Builder& b, ValueId values, ValueId zero, DType dtype) {
   return binary(b, kSub, wide, cast(b, zero, dtype));
 }
 
+// The parameters of a list, shaped to go with the channels of `op`'s weights.
+ValueId along_channels(Builder& b, const ir::Op& op, ValueId weights, ValueId parameter) {
+  const auto* matmul = op.as<MatMul>();
+  if (b[parameter].rank() == 0 || (matmul != nullptr && !matmul->transpose_b)) return parameter;
+  Shape shape = Shape::filled(b[weights].rank(), 1);
+  shape[0] = -1;
+  return reshape(b, parameter, shape);
+}
+
 // Zero points that are not constant can't be attributes, and are subtracted by operators of their own.
 ValueId add_sums(Builder& b, const ir::Op& op, const Product& product, ValueId bias, ValueId size) {
   ValueId x = product.x.values;
@@ -46,11 +56,7 @@ ValueId add_sums(Builder& b, const ir::Op& op, const Product& product, ValueId b
       factors.weight_zeros.resize(1);
     }
   } else {
-    if (!channels_last && b[weight_zero].rank() > 0) {
-      Shape shape = Shape::filled(b[weights].rank(), 1);
-      shape[0] = -1;
-      weight_zero = reshape(b, weight_zero, shape);
-    }
+    weight_zero = along_channels(b, op, weights, weight_zero);
     weights = centred(b, weights, weight_zero, kInt16);
   }
 
@@ -86,6 +92,20 @@ ValueId requantize(Builder& b, ValueId sums, ValueId scale, const Quantized& res
   }
   const ValueId steps = binary(b, kMul, cast(b, sums, kFloat32), multiplier);
   return b.add(Quantize{to}, {steps, b.scalar(kFloat32, 1), result.zero});
+}
+
+ValueId on_reals(Builder& b, const ir::Op& op, const Product& product) {
+  const auto& [x, weights, bias, result] = product;
+  const auto aligned = [&](ValueId parameter) { return along_channels(b, op, weights.values, parameter); };
+  ValueIds operands{b.add(Dequantize{}, {x.values, x.scale, x.zero}),
+                    b.add(Dequantize{}, {weights.values, aligned(weights.scale), aligned(weights.zero)}), bias};
+  if (bias != kNoValue) {
+    operands[2] = b.add(Dequantize{}, {bias, binary(b, kMul, x.scale, weights.scale), b.scalar(b[bias].dtype(), 0)});
+  }
+  const bool has_list = bias == kNoValue || b[bias].rank() == 1;
+  const ValueId y =
+      has_list ? b.add(op, operands) : binary(b, kAdd, b.add(op, {operands[0], operands[1]}), operands[2]);
+  return b.add(Quantize{b[result.zero].dtype()}, {y, result.scale, result.zero});
 }
 
 bool is_per_tensor(const Builder& b, const Quantized& x) { return b[x.scale].rank() == 0 && b[x.zero].rank() == 0; }
@@ -250,6 +270,7 @@ class Fusion {
 
 Product product_of(Context& c, ValueId x, ValueId weights, ValueId bias, int channel_axis) {
   const Product plain{{x}, {weights}, bias};
+  if (c.reader.keeps_scales) return plain;
   const std::optional<Quantized> left = integers_of(c, x);
   const std::optional<Quantized> right = left ? integers_of(c, weights) : std::nullopt;
   if (!left || !right || !is_per_tensor(c.b, *left)) return plain;
@@ -264,7 +285,9 @@ Product product_of(Context& c, ValueId x, ValueId weights, ValueId bias, int cha
   return product;
 }
 
-ValueId add_product(Builder& b, const ir::Op& op, Product product, ValueId size) {
+ValueId add_product(Context& c, const ir::Op& op, Product product, ValueId size) {
+  Builder& b = c.b;
+  if (c.reader.keeps_scales && product.result.scale != kNoValue) return on_reals(b, op, product);
   const ValueId bias = product.bias;
   if (product.x.zero == kNoValue) return b.add(op, {product.x.values, product.weights.values, bias, size});
   const bool adds_floats = bias != kNoValue && is_float(b[bias].dtype());

@@ -19,7 +19,7 @@ struct Product {
 Product product_of(Context& c, ir::ValueId x, ir::ValueId weights, ir::ValueId bias, int channel_axis);
 
 // `op` is a Conv, ConvTranspose or MatMul, and the factors are laid out for it.
-ir::ValueId add_product(ir::Builder& b, const ir::Op& op, Product product, ir::ValueId size = ir::kNoValue);
+ir::ValueId add_product(Context& c, const ir::Op& op, Product product, ir::ValueId size = ir::kNoValue);
 
 // The integers `to` for the floats `x`, straight from the sums, if `x` is a product of integers that only biases,
 // clamps, transposes and reshapes have followed. Otherwise kNoValue.

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "formats/common/reals.h"
 #include "formats/tflite/ops/hybrid.h"
 
 namespace tercel::formats::tflite {
@@ -69,6 +70,14 @@ ValueId quantized_product(Context& c, const Product& product, const ValueIds& op
   return b.add(Requantize{c.output_dtype(), std::move(rescale)}, {sums});
 }
 
+// An integer bias counts in the units of the sums, whatever scale it is given.
+ValueId real_bias(Context& c, ValueId bias, const ProductRules& rules) {
+  if (is_float(c.b[bias].dtype())) return bias;
+  std::vector<float> units = weight_quantization(c, kWeightsInput, rules.channel_axis).scales;
+  for (float& unit : units) unit *= c.input_affine(rules.x_input).scale;
+  return to_reals(c.b, bias, {units, std::vector<int32_t>(units.size())});
+}
+
 // A convolution quantizes each image on its own, and a matrix product each row.
 ValueId hybrid_product(Context& c, const Product& product, ValueIds operands, const ProductRules& rules) {
   Builder& b = c.b;
@@ -99,6 +108,7 @@ Quantization weight_quantization(const Context& c, size_t index, int channel_axi
 
 ValueId add_product(Context& c, const Product& product, ValueIds operands, const ProductRules& rules) {
   if (operands.size() == kBias) operands.push_back(kNoValue);
+  if (c.on_reals() && operands[kBias] != kNoValue) operands[kBias] = real_bias(c, operands[kBias], rules);
   if (!c.has_quantized_tensors()) return c.activate(rules.activation, add_node(c.b, product, std::nullopt, operands));
   if (c.b[operands[kX]].dtype() != DType::kFloat32) return quantized_product(c, product, operands, rules);
   return c.activate(rules.activation, hybrid_product(c, product, std::move(operands), rules));

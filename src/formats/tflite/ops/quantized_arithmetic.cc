@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/fixed_point.h"
+#include "formats/common/reals.h"
 #include "formats/tflite/ops/quantized.h"
 
 namespace tercel::formats::tflite::quantized {
@@ -12,22 +13,6 @@ using namespace ir;
 using enum BinaryKind;
 
 namespace {
-
-// The scales and the zero points, shaped to broadcast over x.
-std::pair<ValueId, ValueId> affine_operands(Builder& b, ValueId x, const Quantization& quantization, DType dtype) {
-  if (quantization.scales.empty()) unsupported(dtype, " tensors that have no scale");
-  std::vector<int64_t> shape;
-  if (const int64_t count = std::ssize(quantization.scales); count > 1) {
-    const int axis = quantization.axis;
-    require(axis < b[x].rank() && b[x].dims()[axis].may_be(count), count, " scales don't suit the shape ", b[x].dims());
-    shape.assign(b[x].rank() - axis, 1);
-    shape[0] = count;
-  }
-  Tensor zeros(dtype, shape);
-  convert(DType::kInt32, quantization.zero_points.data(), dtype, zeros.mutable_data(), zeros.size());
-  const ValueId scales = b.constant(Tensor::of(shape, quantization.scales));
-  return {scales, b.constant(zeros)};
-}
 
 // The type that both inputs must have.
 DType common_dtype(Context& c, size_t bits = 16) {
@@ -111,10 +96,7 @@ ValueId quantize(Context& c) {
   const ValueId x = c.input(0);
   const DType to = c.output_dtype();
   if (!is_integer(to)) unsupported(to, " results");
-  if (is_float(c.b[x].dtype())) {
-    const auto [scales, zeros] = affine_operands(c.b, x, c.output_quantization(), to);
-    return c.b.add(Quantize{to, Ties::kAway}, {cast(c.b, x, DType::kFloat32), scales, zeros});
-  }
+  if (is_float(c.b[x].dtype())) return to_integers(c.b, x, to, c.output_quantization());
   const Affine from = c.input_affine(0);
   const Affine y = c.output_affine();
   if (c.b[x].dtype() == to && size_of(to) <= 2 && from.scale == y.scale && from.zero == y.zero) return x;
@@ -124,8 +106,7 @@ ValueId quantize(Context& c) {
 ValueId dequantize(Context& c) {
   const ValueId x = c.input(0);
   if (is_float(c.b[x].dtype())) return cast(c.b, x, c.output_dtype());
-  const auto [scales, zeros] = affine_operands(c.b, x, c.input_quantization(0), c.b[x].dtype());
-  return c.b.add(Dequantize{}, {x, scales, zeros});
+  return to_reals(c.b, x, c.input_quantization(0));
 }
 
 ValueId fake_quant(Context& c) {

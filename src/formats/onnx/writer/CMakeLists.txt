@@ -1,0 +1,1 @@
+target_sources(tercel_writers PRIVATE draft.cc elementwise.cc layers.cc movement.cc writer.cc)
