@@ -125,6 +125,40 @@ void add_compile(CLI::App& app) {
       ->check(expect_path);
 }
 
+// An option whose value is one of some words.
+template <class Value, class Target>
+CLI::Option* add_choice(CLI::App& command, const char* name, Target& target, const std::map<std::string, Value>& choices,
+                        const char* help) {
+  const auto set = [&target, choices](const std::string& word) { target = choices.at(word); };
+  return command.add_option_function<std::string>(name, set, help)->check(CLI::IsMember(choices))->type_name("");
+}
+
+void add_quantize(CLI::App& app) {
+  const auto [command, arguments] = add_command(app, "quantize", "Make a float model int8", quantize);
+  QuantizeOptions& options = arguments.options;
+  add_model(command, arguments.model);
+  command.add_option("OUT", arguments.output, "Its extension names the format")->required()->type_name("");
+  command.add_option("--calibration", arguments.calibration, "A folder of images, or a .npz or .npy of samples")
+      ->type_name("DATA")
+      ->check(expect_path);
+  CLI::Option* const ranges = add_choice<Ranges>(
+      command, "--ranges", options.ranges,
+      {{"minmax", Ranges::kMinMax}, {"percentile", Ranges::kPercentile}, {"mse", Ranges::kMse}},
+      "How the ranges of activations are chosen (default minmax)");
+  CLI::Option* const uncorrected = command.add_flag_callback(
+      "--no-bias-correction", [&options] { options.bias_correction = false; }, "Don't move biases by the mean error");
+  const auto set_bound = [&options](double bound) { options.max_error = bound; };
+  CLI::Option* const bound =
+      command.add_option_function<double>("--max-error", set_bound, "Leave layers in float until the error is at most E")
+          ->type_name("E");
+  add_choice<DType>(command, "--weights-only", arguments.weights_only,
+                    {{"float16", DType::kFloat16}, {"int8", DType::kInt8}}, "Keep the arithmetic float; needs no DATA")
+      ->excludes(ranges, uncorrected, bound);
+  add_threads(command, arguments.session);
+  add_json(command, arguments.json);
+  add_image_options(command, arguments.image);
+}
+
 void add_inspect(CLI::App& app) {
   const auto [command, options] = add_command(app, "inspect", "Show a model's inputs, outputs and cost", inspect);
   add_model(command, options.model);
@@ -137,6 +171,21 @@ void add_inspect(CLI::App& app) {
       ->type_name("OUT.svg")
       ->check(expect_path)
       ->excludes(shapes, json, "--ir");
+}
+
+void add_convert(CLI::App& app) {
+  const auto [command, options] = add_command(app, "convert", "Write a model in another format", convert_model);
+  add_model(command, options.workload.model);
+  command.add_option("OUT", options.output, "Its extension is the format: .tflite, .circle, .onnx or .mnn")
+      ->required()
+      ->type_name("")
+      ->check(expect_path);
+  add_inputs(command, options.workload);
+  command.get_option("--signature")->description("Make this signature the main graph, and leave out the others");
+  add_shapes(command, options.shapes)->excludes("INPUT");
+  command.add_flag("--channels-last", options.channels_last, "Make inputs and outputs with four dimensions NHWC");
+  command.add_flag("--channels-first", options.channels_first, "Make them NCHW")->excludes("--channels-last");
+  command.add_flag("--expose-state", options.expose_state, "Make each variable an input and an output");
 }
 
 void add_diff(CLI::App& app) {
@@ -209,7 +258,9 @@ void dispatch(int argc, char** argv) {
   add_classify(app);
   add_detect(app);
   add_compile(app);
+  add_convert(app);
   add_diff(app);
+  add_quantize(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

@@ -7,6 +7,7 @@
 #include "arrays.h"
 #include "session.h"
 #include "signals.h"
+#include "tercel/convert.h"
 #include "tercel/draw.h"
 #include "tools/diff.h"
 
@@ -53,6 +54,20 @@ nb::list to_list(const std::vector<TensorPair>& pairs) {
   return list;
 }
 
+nb::tuple convert_file(const nb::bytes& source, const nb::bytes& target, nb::handle given,
+                       std::optional<bool> channels_last, const SignatureName& signature, bool expose_state) {
+  const std::filesystem::path from = source.c_str();
+  const std::filesystem::path to = target.c_str();
+  const Channels channels = !channels_last ? Channels::kAsTheyAre : *channels_last ? Channels::kLast : Channels::kFirst;
+  // A model that Tercel can't run may still be converted, so it is only opened here if there are inputs to fit.
+  const auto open = [&] { return signature ? with_signature(Model::load(from), *signature) : Model::load(from); };
+  const Inputs inputs = given.is_none() ? Inputs() : Inputs(interruptibly(open), given);
+  const Conversion done = interruptibly([&] {
+    return convert(from, to, {inputs.tensors, channels, signature, expose_state});
+  });
+  return nb::make_tuple(done.difference, to_list(done.notes));
+}
+
 nb::tuple diff_files(const nb::bytes& path_a, const nb::bytes& path_b, nb::handle given, double tolerance,
                      const SignatureName& signature) {
   const auto [a, b] = interruptibly([&, first = path_a.c_str(), second = path_b.c_str()] {
@@ -76,6 +91,8 @@ void draw_file(const nb::bytes& model, const nb::bytes& picture) {
 }  // namespace
 
 void bind_tools(nb::module_& module) {
+  module.def("_convert", convert_file, "source"_a, "target"_a, "inputs"_a.none(), "channels_last"_a.none(),
+             "signature"_a.none(), "expose_state"_a);
   module.def("_diff", diff_files, "a"_a, "b"_a, "inputs"_a.none(), "tolerance"_a, "signature"_a.none());
   module.def("_draw_graph", draw_file, "model"_a, "picture"_a);
 }

@@ -6,25 +6,31 @@ outputs = session.run({"image": pixels})
 """
 
 from tercel._core import Error, Model, Quantization, Session, Signature, TensorInfo, __version__, load, simd_target
-from tercel._tools import Difference, TensorPair, diff, draw_graph
+from tercel._quantize import QuantizedLayer, QuantizeReport, quantize
+from tercel._tools import Conversion, Difference, TensorPair, convert, diff, draw_graph
 from tercel._vision import Classification, Classifier, Detection, Detector
 
 __all__ = [
     "Classification",
     "Classifier",
+    "Conversion",
     "Detection",
     "Detector",
     "Difference",
     "Error",
     "Model",
     "Quantization",
+    "QuantizeReport",
+    "QuantizedLayer",
     "Session",
     "Signature",
     "TensorInfo",
     "TensorPair",
     "__version__",
+    "convert",
     "diff",
     "draw_graph",
     "load",
+    "quantize",
     "simd_target",
 ]

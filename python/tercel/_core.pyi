@@ -1,3 +1,4 @@
+import enum
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Protocol, TypeAlias, TypeVar, type_check_only
@@ -114,7 +115,37 @@ class _Detector(_Task): ...
 
 _Pair: TypeAlias = tuple[str, str, str, str, float]
 
+def _convert(
+    source: bytes, target: bytes, inputs: object, channels_last: bool | None, signature: str | None, expose_state: bool
+) -> tuple[float | None, list[str]]: ...
 def _diff(
     a: bytes, b: bytes, inputs: object, tolerance: float, signature: str | None
 ) -> tuple[bool, list[_Pair], list[_Pair], _Pair | None, list[str]]: ...
 def _draw_graph(model: bytes, picture: bytes) -> None: ...
+
+class _Ranges(enum.Enum):
+    minmax = 0
+    percentile = 1
+    mse = 2
+
+class _QuantizeOptions:
+    ranges: _Ranges
+    bias_correction: bool
+    max_error: float | None
+    mean: list[float]
+    std: list[float]
+    bgr: bool
+    width: int
+    height: int
+    threads: int
+
+def _quantize(
+    source: bytes,
+    target: bytes,
+    data: bytes,
+    arrays: dict[str, object],
+    weights_only: str,
+    options: _QuantizeOptions,
+    progress: Callable[[str, int, int], object] | None,
+    /,
+) -> tuple[float | None, list[tuple[str, str, bool, float, float]], list[str]]: ...

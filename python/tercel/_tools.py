@@ -1,14 +1,24 @@
 """Converting, comparing and drawing model files."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from numpy.typing import ArrayLike
 
 from tercel import _core
-from tercel._vision import _encoded, _Path
+from tercel._vision import _encoded, _Path, _refuse
 
 _Inputs = Mapping[str, ArrayLike] | Sequence[ArrayLike]
+
+
+class Conversion(NamedTuple):
+    """`difference` is the largest in any output, as a share of that output's largest magnitude.
+
+    It is None if the models couldn't be run. `notes` says why, and what the target holds in another way or not at all.
+    """
+
+    difference: float | None
+    notes: list[str]
 
 
 class TensorPair(NamedTuple):
@@ -29,6 +39,26 @@ class Difference(NamedTuple):
     layers: list[TensorPair]
     first_divergence: TensorPair | None
     notes: list[str]
+
+
+def convert(
+    source: _Path,
+    target: _Path,
+    inputs: _Inputs | None = None,
+    *,
+    channels: Literal["last", "first"] | None = None,
+    signature: str | None = None,
+    expose_state: bool = False,
+) -> Conversion:
+    """Write `source` as a .tflite, .circle, .onnx or .mnn file, and compare the two on `inputs` or on seeded ones.
+
+    `channels` moves those of the inputs and outputs that have four dimensions. `signature` becomes the only graph.
+    `expose_state` makes each variable an input and an output. The target appears whole or not at all.
+    """
+    if channels not in ("last", "first", None):
+        raise _refuse(f"expected channels to be 'last', 'first' or None, got {channels!r}")
+    last = None if channels is None else channels == "last"
+    return Conversion(*_core._convert(_encoded(source), _encoded(target), inputs, last, signature, expose_state))
 
 
 def diff(

@@ -13,6 +13,7 @@ using namespace ir;
 
 constexpr size_t kLongestLine = 60;  // In bytes.
 constexpr size_t kMostWeightsListed = 6;
+constexpr size_t kManyNodes = 1000;
 // In rows. A longer edge can't be followed by eye, and many of them take minutes to lay out.
 constexpr int kLongestEdge = 40;
 
@@ -78,14 +79,13 @@ std::vector<int> rows_of(const std::vector<Edge>& edges, size_t count) {
 class Drawing {
  public:
   std::string of(const Graph& graph) && {
-    // Without the limits, a large network takes minutes to lay out.
-    text_ =
-        "digraph model {\n"
-        "graph [fontname=Helvetica, fontsize=10, ranksep=0.25, nslimit=4, mclimit=0.5];\n"
-        "node [fontname=Helvetica, fontsize=10, shape=box, style=\"filled,rounded\", fillcolor=\"#e8eef7\"];\n"
-        "edge [fontname=Helvetica, fontsize=8, arrowsize=0.6];\n";
     add_graph(graph);
-    return text_ + "}\n";
+    // Graphviz takes minutes to straighten a large network, unless it is stopped early.
+    const char* const effort = titles_.size() < kManyNodes ? "nslimit=4" : "nslimit=0.25";
+    return text("digraph model {\n", "graph [fontname=Helvetica, fontsize=10, ranksep=0.25, mclimit=0.5, ", effort,
+                "];\n",
+                "node [fontname=Helvetica, fontsize=10, shape=box, style=\"filled,rounded\", fillcolor=\"#e8eef7\"];\n",
+                "edge [fontname=Helvetica, fontsize=8, arrowsize=0.6];\n", text_, "}\n");
   }
 
  private:

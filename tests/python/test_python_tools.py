@@ -1,4 +1,4 @@
-"""`diff` and `draw_graph`. What they find and draw is tested through the command line."""
+"""`convert`, `diff` and `draw_graph`. What they write and find is tested through the command line."""
 
 import os
 import signal
@@ -13,6 +13,7 @@ import pytest
 import tercel
 from support.onnx_models import run_onnxruntime
 from support.tflite_flow import accumulator
+from support.tflite_models import Oracle
 from support.tiny_models import from_text
 from support.twin_models import IMAGE, as_onnx, as_tflite, filters
 
@@ -23,6 +24,26 @@ def models(tmp_path, monkeypatch):
     Path("a.onnx").write_bytes(as_onnx(filters()))
     Path("b.onnx").write_bytes(as_onnx(filters(2)))
     Path("a.tflite").write_bytes(as_tflite(filters()))
+
+
+def test_convert():
+    (want,) = run_onnxruntime(onnx.load("a.onnx"), {"image": IMAGE})
+    done = tercel.convert("a.onnx", Path("out.tflite"), {"image": IMAGE}, channels="last")
+    assert done.difference < 1e-5 and done.notes == []
+    (got,) = Oracle(Path("out.tflite").read_bytes()).run([IMAGE.transpose(0, 2, 3, 1)])
+    np.testing.assert_allclose(got.transpose(0, 3, 1, 2), want, atol=1e-5)
+
+    for channels, shape in ((None, (1, 6, 6, 3)), ("first", (1, 3, 6, 6))):
+        tercel.convert("a.tflite", "out.onnx", channels=channels)
+        assert tercel.load("out.onnx").inputs[0].shape == shape
+
+
+def test_convert_a_signature_with_state():
+    Path("state.tflite").write_bytes(bytes(accumulator()))
+    tercel.convert("state.tflite", "out.onnx", {"factor": np.float32([1, 2])}, signature="scaled", expose_state=True)
+    factor, total = (port.name for port in onnx.load("out.onnx").graph.input)
+    outputs = run_onnxruntime(onnx.load("out.onnx"), {factor: np.float32([2, 3]), total: np.float32([5, 7])})
+    assert outputs[0].tolist() == [10, 21]
 
 
 def test_diff():
@@ -48,6 +69,7 @@ def test_diff_of_a_signature():
 @pytest.mark.parametrize(
     ("call", "kind", "message"),
     [
+        (lambda: tercel.convert("a.onnx", "a.mnn", channels="middle"), "invalid_input", "expected channels to be"),
         (lambda: tercel.diff("a.onnx", "none.onnx"), "invalid_model", "none.onnx: "),
         (lambda: tercel.diff("a.onnx", "b.onnx", [IMAGE[0]]), "invalid_input", r"a.onnx: .*expected float32\[1,3,6,6"),
         (lambda: tercel.diff("a.onnx", "b.onnx", tolerance=-1), "invalid_input", "expected a tolerance"),
@@ -66,7 +88,9 @@ def test_draw_graph():
     assert Path("a.svg").read_text().count(">CONV_2D #") == 4
 
 
-@pytest.mark.parametrize("call", ["diff('slow.onnx', 'slow.onnx')", "draw_graph('a.onnx', 'out.svg')"])
+@pytest.mark.parametrize(
+    "call", ["convert('slow.onnx', 'out.onnx')", "diff('slow.onnx', 'slow.onnx')", "draw_graph('a.onnx', 'out.svg')"]
+)
 def test_another_thread_can_send_ctrl_c(call, tmp_path):
     Path("slow.onnx").write_bytes(
         from_text("""
