@@ -67,7 +67,11 @@ def run_in_mnn(model: bytes | Path, inputs, output_names):
         feeds = []
         for values, declared in zip(inputs.values(), module.get_info()["inputs"], strict=True):
             packed = declared.data_format == expr.NC4HW4
-            feed = expr.const(values, list(values.shape), expr.NCHW if packed else declared.data_format, declared.dtype)
+            shape, layout = list(values.shape), expr.NCHW if packed else declared.data_format
+            if values.dtype == np.int8:  # MNN's Python API can't make a constant of these.
+                feed = expr.cast(expr.const(values.astype(np.int32), shape, layout, expr.int), expr.int8)
+            else:
+                feed = expr.const(values, shape, layout, declared.dtype)
             feeds.append(expr.convert(feed, expr.NC4HW4) if packed else feed)
         outputs = module.forward(feeds)
         assert len(outputs) == len(output_names), "MNN gave no result"
