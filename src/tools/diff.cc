@@ -92,7 +92,9 @@ Difference compare_outputs(const Model& a, const std::vector<Tensor>& of_a, cons
   return difference;
 }
 
-void compare_layers(const std::vector<Layer>& a, const std::vector<Layer>& b, double tolerance, Difference& result) {
+void compare_layers(std::vector<Layer> a, std::vector<Layer> b, double tolerance, Difference& result) {
+  borrow_scales(a, b);
+  borrow_scales(b, a);
   for (const auto& [i, j, error] : pair_layers(a, b, tolerance)) {
     result.layers.push_back({a[i].name, b[j].name, a[i].origin, b[j].origin, error});
     if (error > tolerance && !result.first_divergence) result.first_divergence = result.layers.back();

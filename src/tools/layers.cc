@@ -1,5 +1,7 @@
 #include "tools/layers.h"
 
+#include <algorithm>
+
 #include "api/diagnostics.h"
 #include "api/resized.h"
 #include "base/dtype.h"
@@ -83,11 +85,22 @@ std::vector<Layer> run_layers(const Model& model, std::span<const Tensor> inputs
   for (size_t i = 0; i < layers.size(); ++i) {
     Layer& layer = layers[i];
     layer.values = results[i];
-    if (!is_integer(layer.values.dtype())) continue;
+    layer.dtype = layer.values.dtype();
+    if (!is_integer(layer.dtype)) continue;
     if (!scales) scales.emplace(model_file(model));
-    layer.values = real_values(layer.values, scales->of(layer.origin, layer.name));
+    layer.quantization = scales->of(layer.origin, layer.name);
+    layer.values = real_values(layer.values, layer.quantization);
   }
   return layers;
+}
+
+void borrow_scales(std::span<Layer> layers, std::span<const Layer> lenders) {
+  for (Layer& layer : layers) {
+    if (!is_integer(layer.values.dtype()) || layer.name.empty()) continue;
+    const auto lender = std::ranges::find(lenders, layer.name, &Layer::name);
+    if (lender == lenders.end() || lender->dtype != layer.dtype || lender->quantization.scales.size() != 1) continue;
+    layer.values = real_values(layer.values, lender->quantization);
+  }
 }
 
 }  // namespace tercel::tools

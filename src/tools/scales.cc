@@ -11,11 +11,11 @@ namespace {
 
 using namespace ir;
 
-// Of a Quantize or Dequantize that has one scale.
+// Of a Quantize or Dequantize that has one scale. One that only rounds or casts says nothing.
 Quantization affine_of(const Graph& graph, const Node& node) {
   const std::optional<double> scale = graph[node.input(1)].scalar();
   const std::optional<double> zero = node.input(2) == kNoValue ? 0.0 : graph[node.input(2)].scalar();
-  if (!scale || !zero) return {};
+  if (!scale || !zero || (*scale == 1 && *zero == 0)) return {};
   return {{static_cast<float>(*scale)}, {static_cast<int32_t>(*zero)}};
 }
 

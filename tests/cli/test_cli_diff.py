@@ -83,6 +83,14 @@ def test_integer_layers_are_compared_as_the_reals_that_they_stand_for(diff, name
     assert found["first_divergence"]["operator_b"].startswith("CONV_2D #1")
 
 
+@pytest.mark.parametrize("target", ["b.onnx", "b.mnn"])
+def test_the_scales_of_other_formats(cli, target):
+    Path("a.tflite").write_bytes(as_tflite(filters(), quantized=True))
+    assert cli.call("convert", "a.tflite", target).returncode == 0
+    found = cli.json("diff", "a.tflite", target, "--tolerance", "0.05")
+    assert (found["first_divergence"], len(found["layers"])) == (None, DEPTH + 2)
+
+
 def test_other_steps_to_the_same_result_are_no_divergence(diff):
     def model(steps):
         return tiny_models.from_text(f"g (float[4, 8] x) => (float[4, 8] y) <float two = {{2}}> {{ {steps} }}")
