@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tercel/diff.h"
+#include "tercel/quantize.h"
 #include "tercel/session.h"
 #include "vision/image_input.h"
 
@@ -57,6 +58,18 @@ struct CompileOptions {
   std::string python;  // Empty to look for one.
 };
 void compile(const CompileOptions& options);
+
+struct QuantizeCommand {
+  std::string model;
+  std::string output;
+  std::string calibration;
+  std::optional<DType> weights_only;
+  QuantizeOptions options;
+  vision::ImageOptions image;
+  SessionOptions session;
+  bool json = false;
+};
+void quantize(const QuantizeCommand& command);
 
 struct InspectOptions {
   std::string model;

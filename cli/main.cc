@@ -127,8 +127,8 @@ void add_compile(CLI::App& app) {
 
 // An option whose value is one of some words.
 template <class Value, class Target>
-CLI::Option* add_choice(CLI::App& command, const char* name, Target& target, const std::map<std::string, Value>& choices,
-                        const char* help) {
+CLI::Option* add_choice(CLI::App& command, const char* name, Target& target,
+                        const std::map<std::string, Value>& choices, const char* help) {
   const auto set = [&target, choices](const std::string& word) { target = choices.at(word); };
   return command.add_option_function<std::string>(name, set, help)->check(CLI::IsMember(choices))->type_name("");
 }
@@ -141,15 +141,16 @@ void add_quantize(CLI::App& app) {
   command.add_option("--calibration", arguments.calibration, "A folder of images, or a .npz or .npy of samples")
       ->type_name("DATA")
       ->check(expect_path);
-  CLI::Option* const ranges = add_choice<Ranges>(
-      command, "--ranges", options.ranges,
-      {{"minmax", Ranges::kMinMax}, {"percentile", Ranges::kPercentile}, {"mse", Ranges::kMse}},
-      "How the ranges of activations are chosen (default minmax)");
+  CLI::Option* const ranges =
+      add_choice<Ranges>(command, "--ranges", options.ranges,
+                         {{"minmax", Ranges::kMinMax}, {"percentile", Ranges::kPercentile}, {"mse", Ranges::kMse}},
+                         "How the ranges of activations are chosen (default minmax)");
   CLI::Option* const uncorrected = command.add_flag_callback(
       "--no-bias-correction", [&options] { options.bias_correction = false; }, "Don't move biases by the mean error");
   const auto set_bound = [&options](double bound) { options.max_error = bound; };
   CLI::Option* const bound =
-      command.add_option_function<double>("--max-error", set_bound, "Leave layers in float until the error is at most E")
+      command
+          .add_option_function<double>("--max-error", set_bound, "Leave layers in float until the error is at most E")
           ->type_name("E");
   add_choice<DType>(command, "--weights-only", arguments.weights_only,
                     {{"float16", DType::kFloat16}, {"int8", DType::kInt8}}, "Keep the arithmetic float; needs no DATA")

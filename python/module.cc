@@ -10,6 +10,7 @@
 #include "custom.h"
 #include "formats/operator_names.h"
 #include "gil.h"
+#include "quantize.h"
 #include "session.h"
 #include "tercel/tercel.h"
 #include "tools.h"
@@ -215,6 +216,7 @@ NB_MODULE(_core, module) {
   bind_model(module);
   bind_session(module);
   bind_vision(module);
+  bind_quantize(module);
   bind_compat(module);
   bind_tools(module);
   module.def("_restore_model", restore_model);

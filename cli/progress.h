@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace tercel::cli {
+
+// Shows on standard error how far some work has come: as a bar on a terminal, and elsewhere as a line for each stage.
+class ProgressBar {
+ public:
+  ProgressBar() = default;
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  // Clears the bar, so that what is printed next has its line.
+  ~ProgressBar();
+
+  void show(std::string_view stage, size_t done, size_t total);
+
+ private:
+  std::string stage_;
+  size_t percent_ = 0;
+};
+
+}  // namespace tercel::cli

@@ -1,0 +1,3 @@
+if(TERCEL_TOOLS)
+  tercel_unit_test(data USES tercel_data ZLIB::ZLIB SOURCES dataset_test.cc)
+endif()
