@@ -48,7 +48,8 @@ constexpr NativeFunction kFunctions[] = {{kAbs, Function::ABS, true},
                                          {kAtanh, Function::ATANH}};
 
 bool is_short_integer(DType dtype) { return is_integer(dtype) && is_held_as_float(dtype); }
-bool is_single(const Value& value) { return value.constant && value.type.size() == 1; }
+bool has_one_element(const Value& value) { return value.type.is_static() && value.type.size() == 1; }
+bool is_single(const Value& value) { return value.constant && has_one_element(value); }
 
 // A convolution multiplies the filling by zero, so it must not become infinite. There is none if the widest vectors
 // divide the channels.
@@ -64,7 +65,17 @@ Form form_for(NodeWriter& w, const Site& site, bool is_tame) {
   return is_tame || (channels.is_number() && channels.number() % kWidestVector == 0) ? Form::kPacked : Form::kPlain;
 }
 
+// On x86, MNN does some arithmetic on int32 in floats, where the largest int32 would overflow.
+Tensor saturated_for_arithmetic(const Tensor& integers) {
+  constexpr int64_t kLargest = (int64_t{1} << 31) - 128;
+  std::vector<int64_t> numbers = to_vector<int64_t>(integers);
+  for (int64_t& number : numbers) number = std::clamp(number, -kLargest, kLargest);
+  return tensor_from(DType::kInt32, integers.shape(), numbers);
+}
+
 Handle operand_in(NodeWriter& w, const Site& site, size_t index, Form form) {
+  if (site[index].constant && site[index].dtype() == DType::kInt64)
+    return w.constant(saturated_for_arithmetic(site.contents(index)));
   if (form == Form::kPlain || !site[index].constant) return w.in_form(site, index, form);
   if (is_single(site[index])) return w.constant(reshaped(site.contents(index), {}));
   Shape shape = Shape::filled(site.result().rank() - site[index].rank(), 1);
@@ -102,17 +113,14 @@ std::optional<Operation> to_operation(BinaryKind kind, bool is_real) {
     case kMax: return Operation::MAXIMUM;
     case kMin: return Operation::MINIMUM;
     case kAtan2: return Operation::ATAN2;
-    case kShiftLeft: return Operation::LEFTSHIFT;
-    case kShiftRight: return Operation::RIGHTSHIFT;
     case kEqual: return Operation::EQUAL;
     case kLess: return Operation::LESS;
     case kLessEqual: return Operation::LESS_EQUAL;
     case kAnd: return Operation::BITWISE_AND;
     case kOr: return Operation::BITWISE_OR;
     case kXor: return Operation::BITWISE_XOR;
-    case kPRelu: break;
+    default: return std::nullopt;
   }
-  return std::nullopt;
 }
 
 // The second operand, if it is a constant with a number for each channel of a packed first.
@@ -135,10 +143,39 @@ Handles write_on_channels(NodeWriter& w, const Site& site, BinaryKind kind, cons
                 Form::kPacked)};
 }
 
+// MNN compares the bits of floats as if they were integers in LESS and EQUAL, and wherever it has to broadcast.
+Handle compare_floats(NodeWriter& w, const Site& site, BinaryKind kind) {
+  const bool are_alike =
+      has_one_element(site[0]) || has_one_element(site[1]) || same_dims(site[0].dims(), site[1].dims());
+  const Handles sides = w.derive_plain(site, [&](Builder& b, const Node& node) {
+    if (are_alike) return node.inputs;
+    const Term left(b, node.input(0));
+    const Term right = left.with(node.input(1));
+    return ValueIds{left.broadcast({right.shape()}), right.broadcast({left.shape()})};
+  });
+  if (kind == kLess) return w.binary(Operation::GREATER, sides[1], sides[0]);
+  if (kind == kLessEqual) return w.binary(Operation::LESS_EQUAL, sides[0], sides[1]);
+  const Handle differ = w.binary(Operation::NOTEQUAL, sides[0], sides[1]);
+  return w.binary(Operation::BITWISE_XOR, differ, w.scalar(DType::kBool, 1));
+}
+
+// MNN takes the count modulo 32.
+Handle write_shift(NodeWriter& w, const Site& site, BinaryKind kind) {
+  const Handles sides = w.derive_plain(site, [&](Builder& b, const Node& node) {
+    const Term x(b, node.input(0));
+    const Term count = x.with(node.input(1));
+    const bool is_small = count.value().scalar().value_or(32) < 32;
+    return ValueIds{kind == kShiftRight || is_small ? x : x * (count < 32.0).to(x.dtype()), count.apply(kMin, 31.0)};
+  });
+  return w.binary(kind == kShiftLeft ? Operation::LEFTSHIFT : Operation::RIGHTSHIFT, sides[0], sides[1]);
+}
+
 Handles write_binary(NodeWriter& w, Site& site, BinaryKind kind) {
   const DType dtype = site[0].dtype();
-  const bool only_picks = kind == kMax || kind == kMin || site.result().dtype() == DType::kBool;
+  if (is_held_as_float(dtype) && site.result().dtype() == DType::kBool) return {compare_floats(w, site, kind)};
+  const bool only_picks = kind == kMax || kind == kMin;
   if (is_short_integer(dtype) && !only_picks) return w.expand(site, computed_as(dtype, DType::kInt32));
+  if (kind == kShiftLeft || kind == kShiftRight) return {write_shift(w, site, kind)};
   if (kind == kPRelu && is_float(dtype) && is_single(site[1]) && site[1].rank() <= site[0].rank()) {
     return w.expand(site, [](Builder& b, const Node& node) {
       return unary(b, kLeakyRelu, node.input(0), *b[node.input(1)].scalar());
@@ -162,15 +199,27 @@ Handles write_binary(NodeWriter& w, Site& site, BinaryKind kind) {
       w.add(OpType::BinaryOp, operands, schema::CreateBinaryOp(w.file(), *operation, type, rectifies ? 1 : 0), form)};
 }
 
+// MNN broadcasts the last operand only together with the one before it.
+Handle write_select(NodeWriter& w, const Site& site) {
+  const Handles operands = w.derive_plain(site, [&](Builder& b, const Node& node) {
+    if (has_one_element(site[2]) || same_dims(site[2].dims(), site.result().dims())) return node.inputs;
+    Term otherwise(b, node.input(2));
+    for (const size_t index : {0, 1}) otherwise = otherwise.broadcast({otherwise.with(node.input(index)).shape()});
+    return ValueIds{node.input(0), node.input(1), otherwise};
+  });
+  return w.add(OpType::Select, operands);
+}
+
 // Floats saturate, and integers wrap.
 Handle narrow(NodeWriter& w, const Site& site, DType from, DType to) {
   const auto [low, high] = range_of(to);
   Handle x = w.plain(site, 0);
   if (is_float(from)) return w.cast(w.clamp(x, low, high), schema::DataType::INT32);
   if (is_held_as_float(from)) x = w.cast(x, schema::DataType::INT32);
-  if (low != 0) x = w.binary(Operation::SUB, x, w.scalar(DType::kInt32, low));
   x = w.binary(Operation::BITWISE_AND, x, w.scalar(DType::kInt32, high - low));
-  return low != 0 ? w.binary(Operation::ADD, x, w.scalar(DType::kInt32, low)) : x;
+  if (low == 0) return x;
+  const Handle sign = w.scalar(DType::kInt32, -low);
+  return w.binary(Operation::SUB, w.binary(Operation::BITWISE_XOR, x, sign), sign);
 }
 
 Handle write_cast(NodeWriter& w, const Site& site) {
@@ -232,8 +281,7 @@ Handles write_elementwise(NodeWriter& w, Site& site) {
   if (const auto* const op = site.as<Quantize>()) return write_quantize(w, site, *op);
   if (site.as<Dequantize>() != nullptr) return write_dequantize(w, site);
   if (site.as<Cast>() != nullptr) return {write_cast(w, site)};
-  if (site.as<Select>() != nullptr)
-    return {w.add(OpType::Select, {w.plain(site, 0), w.plain(site, 1), w.plain(site, 2)})};
+  if (site.as<Select>() != nullptr) return {write_select(w, site)};
   return {};
 }
 

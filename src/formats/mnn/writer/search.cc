@@ -3,7 +3,6 @@
 #include "formats/mnn/writer/nodes.h"
 #include "ir/ops/cumulative.h"
 #include "ir/ops/detection.h"
-#include "ir/ops/determinant.h"
 #include "ir/ops/nonzero.h"
 #include "ir/ops/random.h"
 #include "ir/ops/suppression.h"
@@ -72,8 +71,32 @@ Handles write_arg_reduce(NodeWriter& w, Site& site, const ArgReduce& op) {
   return {w.add(OpType::Unsqueeze, {best}, schema::CreateSqueezeParam(w.file(), w.draft().integers(Shape{op.axis})))};
 }
 
+// An element's rank is the number of those that come before it.
+Results top_k_by_comparing(Builder& b, const Node& node) {
+  const Term x(b, node.input(0));
+  const Term places = positions(x.size(-1));
+  const Term own = x.unsqueeze({-1});
+  const Term others = x.unsqueeze({-2});
+  const Term is_earlier = places < places.unsqueeze({1});
+  const Term wins_tie = own.apply(kEqual, others) & is_earlier;
+  const Term comes_before = (own < others).apply(kOr, wins_tie).to(DType::kInt64);
+  const Term ranks = x.with(reduce(b, Reduce::Kind::kSum, comes_before, Shape{-1}, false)).unsqueeze({-2});
+  const Term wanted = positions(x.with(reshape(b, node.input(1), {1})).to(DType::kInt64)).unsqueeze({1});
+  const Term is_picked = ranks.apply(kEqual, wanted);
+  const auto picked = [&](Term values) {
+    return reduce(b, Reduce::Kind::kSum, where(is_picked, values, 0), Shape{-1}, false);
+  };
+  return ValueIds{picked(others), picked(places)};
+}
+
+// MNN's kernel leaves equals in any order. Short lists of integers are often axes and sizes, where that matters.
 Handles write_top_k(NodeWriter& w, Site& site, const TopK& op) {
+  constexpr int64_t kMostCompared = 64;
   if (op.axis != site[0].rank() - 1 || !op.greatest) return w.expand(site, along_last_axis);
+  const Dim& length = site[0].dims().back();
+  if (is_integer(site[0].dtype()) && length.is_number() && length.number() <= kMostCompared)
+    return w.expand(site, top_k_by_comparing);
+  w.note("MNN's TopK may put equal elements in another order");
   return w.add_node(OpType::TopKV2, {w.plain(site, 0), w.list_operand(site, 1)}, 2,
                     schema::CreateTopKV2(w.file(), true));
 }
@@ -137,7 +160,13 @@ Handles write_detection(NodeWriter& w, const Site& site, const DetectBoxes& op) 
   return results;
 }
 
-// A seed of 0 means the clock's.
+// It finds the positive elements. Without a table, its result has a row for every element.
+Handles write_non_zero(NodeWriter& w, const Site& site) {
+  const Handles truths =
+      w.derive_plain(site, [](Builder& b, const Node& node) { return cast(b, node.input(0), DType::kBool); });
+  return {w.add(OpType::Where, truths, schema::CreateExtra(w.file()))};
+}
+
 Handles write_random(NodeWriter& w, const Site& site, const Random& op) {
   w.note("random numbers are drawn by the runtime, and differ from the source's");
   const OpType type = op.distribution == Random::Distribution::kUniform ? OpType::RandomUniform : OpType::RandomNormal;
@@ -154,12 +183,8 @@ Handles write_search(NodeWriter& w, Site& site) {
   if (const auto* const op = site.as<NonMaxSuppression>()) return write_suppression(w, site, *op);
   if (const auto* const op = site.as<DetectBoxes>()) return write_detection(w, site, *op);
   if (const auto* const op = site.as<Random>()) return write_random(w, site, *op);
-  if (site.as<Determinant>() != nullptr) return {w.add(OpType::Det, {w.plain(site, 0)})};
-  if (site.as<NonZero>() == nullptr) return {};
-  // It finds the positive elements.
-  return {w.add(OpType::Where, w.derive_plain(site, [](Builder& b, const Node& node) {
-    return cast(b, node.input(0), DType::kBool);
-  }))};
+
+  return site.as<NonZero>() != nullptr ? write_non_zero(w, site) : Handles();
 }
 
 }  // namespace tercel::formats::mnn
