@@ -77,8 +77,8 @@ def run_in_mnn(model: bytes | Path, inputs, output_names):
         assert len(outputs) == len(output_names), "MNN gave no result"
         outputs = [expr.convert(y, expr.NCHW) if y.data_format == expr.NC4HW4 else y for y in outputs]
         # An empty result can't be read.
-        empty = {expr.float: np.zeros(0, np.float32), expr.int: np.zeros(0, np.int32)}
-        return [np.array(y.read() if y.size else empty[y.dtype]).reshape(y.shape) for y in outputs]
+        dtypes = {expr.float: np.float32, expr.int: np.int32, expr.uint8: np.uint8, expr.int8: np.int8}
+        return [np.array(y.read()).reshape(y.shape) if y.size else np.zeros(y.shape, dtypes[y.dtype]) for y in outputs]
 
     return apart(run)
 
