@@ -1,6 +1,6 @@
 add_executable(tercel_cli
-  bench.cc compile.cc compiled_folder.cc convert.cc diff.cc inputs.cc inspect.cc main.cc manifest.cc print.cc progress.cc quantize.cc recognize.cc
-  run.cc shapes.cc)
+  bench.cc compile.cc compiled_folder.cc convert.cc diff.cc inputs.cc inspect.cc main.cc manifest.cc print.cc
+  progress.cc quantize.cc recognize.cc run.cc shapes.cc)
 target_link_libraries(tercel_cli PRIVATE
   tercel_halide tercel_quantize tercel_tools CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 # A wheel goes to other machines.

@@ -1,12 +1,15 @@
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from ai_edge_litert.interpreter import Interpreter
 
 import tercel
-from support import float_networks, tiny_models
+from support import float_networks, tflite_models, tiny_models
 from support.float_networks import conv, samples, start
-from support.onnx_models import Network, random, run_onnxruntime
+from support.home_runtimes import run_at_home
+from support.onnx_models import Network, random
+from support.tflite_flow import assign, handle, initializer, read
 
 NETWORKS = [float_networks.classifier, float_networks.segmenter, float_networks.gated]
 # A few layers, each of which rounds to a 255th of its range.
@@ -29,17 +32,14 @@ def run_tercel(path, data):
 
 
 def run_own_runtime(path, data):
-    if path.suffix == ".onnx":
-        onnx.checker.check_model(model := onnx.load(path))
-        return [run_onnxruntime(model, {model.graph.input[0].name: sample[None]}) for sample in data]
-    interpreter = Interpreter(str(path))
-    interpreter.allocate_tensors()
-    results = []
-    for sample in data:
-        interpreter.set_tensor(interpreter.get_input_details()[0]["index"], sample[None])
-        interpreter.invoke()
-        results.append([interpreter.get_tensor(output["index"]) for output in interpreter.get_output_details()])
-    return results
+    if path.suffix != ".onnx":
+        return [run_at_home(path, [sample[None]]) for sample in data]
+    onnx.checker.check_model(path, full_check=True)
+    options = onnxruntime.SessionOptions()
+    # Otherwise it makes the activations uint8, and its kernels for those saturate on x86 CPUs without VNNI.
+    options.add_session_config_entry("session.qdqisint8allowed", "1")
+    session = onnxruntime.InferenceSession(path, options)
+    return [session.run(None, {session.get_inputs()[0].name: sample[None]}) for sample in data]
 
 
 def worst_error(got, want):
@@ -47,7 +47,7 @@ def worst_error(got, want):
     return max(np.abs(a.astype(np.float64) - b).max() / np.abs(b).max() for a, b in pairs)
 
 
-@pytest.mark.parametrize("suffix", [".onnx", ".tflite"])
+@pytest.mark.parametrize("suffix", [".onnx", ".tflite", ".mnn"])
 @pytest.mark.parametrize("network", NETWORKS)
 def test_the_result_runs_in_its_own_runtime_with_the_reported_error(save, network, suffix):
     source, data = save(network()), samples(16)
@@ -176,6 +176,27 @@ def test_several_inputs_and_an_open_batch(save):
     tercel.quantize(source, target := source.with_name("out.onnx"), data)
     got, want = (tercel.Session(tercel.load(path)).run(data)["y"] for path in (target, source))
     assert worst_error([[got]], [[want]]) < USUAL_ERROR
+
+
+def test_state_and_signatures_are_kept(tmp_path):
+    model = tflite_models.Model()
+    model.op("CALL_ONCE", out=[], init_subgraph_index=initializer(model, total=[[0.0] * 4]))
+    total = handle(model, "total")
+    summed = model.op("ADD", read(model, total, (1, 4)), model.input(tflite_models.floats(1, 4), name="x"))
+    assign(model, total, summed)
+    y = tflite_models.result(np.float32, shape=(1, 8), name="y")
+    model.outputs = [model.op("FULLY_CONNECTED", summed, tflite_models.weights(8, 4), None, out=y)]
+    model.signatures = {"add": model}
+    (source := tmp_path / "float.tflite").write_bytes(bytes(model))
+
+    # The total outgrows any one sample, which only shows if they are taken as a stream.
+    data = np.random.default_rng(0).uniform(1, 2, (5, 4)).astype(np.float32)
+    (layer,) = tercel.quantize(source, target := tmp_path / "out.tflite", data).layers
+    assert layer.accumulated_error == pytest.approx(layer.own_error)
+    session = tercel.Session(quantized := tercel.load(target))
+    got = [[session.run({"x": sample[None]}, "add")["y"]] for sample in data]
+    assert 0 < worst_error(got, run_tercel(source, data)) < USUAL_ERROR
+    assert (quantized.operator_counts["FULLY_CONNECTED"], quantized.operator_counts["QUANTIZE"]) == (1, 1)
 
 
 def test_a_layer_with_infinite_values_stays_float(save):
