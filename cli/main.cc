@@ -130,7 +130,7 @@ template <class Value, class Target>
 CLI::Option* add_choice(CLI::App& command, const char* name, Target& target,
                         const std::map<std::string, Value>& choices, const char* help) {
   const auto set = [&target, choices](const std::string& word) { target = choices.at(word); };
-  return command.add_option_function<std::string>(name, set, help)->check(CLI::IsMember(choices))->type_name("");
+  return command.add_option_function<std::string>(name, set, help)->check(CLI::IsMember(choices));
 }
 
 void add_quantize(CLI::App& app) {
