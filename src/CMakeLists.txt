@@ -15,6 +15,7 @@ tercel_layer(passes USES ir PRECOMPILE passes/rewriter.h SOURCES
   merge_siblings.cc open_batch.cc optimize.cc regroup_conv.cc reordered.cc rewriter.cc simplify.cc sink_transposes.cc
   subgraphs.cc tables.cc untranspose_conv.cc wanted_orders.cc)
 
+target_compile_options(tercel_passes PRIVATE $<$<CONFIG:Release>:-Os>)
 add_subdirectory(formats)
 add_subdirectory(kernels)
 tercel_layer(plan USES ir SOURCES arena.cc attention.cc concats.cc groups.cc stages.cc)
@@ -25,7 +26,7 @@ target_compile_definitions(tercel_api PRIVATE TERCEL_VERSION="${PROJECT_VERSION}
 
 # The library has to stay small, and no run spends its time in these.
 set_source_files_properties(
-  api/c.cc api/diagnostics.cc api/model.cc api/resized.cc ir/compose.cc ir/nested.cc ir/printer.cc passes/open_batch.cc
+  api/c.cc api/diagnostics.cc api/model.cc api/resized.cc ir/compose.cc ir/nested.cc ir/printer.cc
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os> SKIP_PRECOMPILE_HEADERS ON)
 
 # Above the inference library, for the command, the Python module and tercel::tools.

@@ -51,7 +51,7 @@ ValueIds Rewriter::copy(const Node& old_node) {
 
 void Rewriter::bind(ValueId old_value, ValueId value) {
   map_[old_value] = value;
-  builder_.name(value, old_[old_value].name);
+  if (!nameless_.contains(old_value)) builder_.name(value, old_[old_value].name);
   add_readers(value, old_uses_[old_value]);
   if (builder_[value].constant && old_dequantizes_.contains(old_value)) {
     folded_dequantizes_[value] = old_dequantizes_[old_value];

@@ -3,6 +3,7 @@
 #include <optional>
 #include <span>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "base/check.h"
@@ -47,6 +48,8 @@ class Rewriter {
   int use_count(ValueId old_value) const { return old_uses_[old_value]; }
   ValueId mapped(ValueId old_value);
   ValueIds copy(const Node& old_node);
+  // For a value whose stand-in has other elements, which the name would then misdescribe.
+  void drop_name(ValueId old_value) { nameless_.insert(old_value); }
 
   // The new graph.
   const Value& operator[](ValueId id) const { return builder_[id]; }
@@ -84,6 +87,7 @@ class Rewriter {
   ir::Builder builder_;
   std::vector<int> old_uses_;  // By live nodes and outputs.
   ValueIds map_;
+  std::unordered_set<ValueId> nameless_;
   std::unordered_map<ValueId, const Node*> old_dequantizes_;     // By their old results.
   std::unordered_map<ValueId, const Node*> folded_dequantizes_;  // By the constants that they became.
   // The live nodes of the new graph that read a value, and the old nodes and outputs that are yet to.

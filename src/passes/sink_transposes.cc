@@ -173,6 +173,7 @@ class Sinker {
     }
     if (!old_[result].dims().back().is_number()) return false;
     shuffled_rows_[result] = rows;
+    r_.drop_name(result);
     return true;
   }
 

@@ -36,7 +36,13 @@ Converted through_the_ir(const Model& model, const std::string& format, const Co
   Converted converted;
   if (options.channels != Channels::kAsTheyAre)
     converted.moved = formats::move_channels(file, options.channels == Channels::kLast);
+  const bool is_foreign = format != "tflite" && format != "circle";
+  const bool stops_rounding =
+      is_foreign && formats::quantizes(model_file(model).main.graph) && !formats::quantizes(file.main.graph);
   converted.written = formats::write_model(std::move(file), how);
+  if (stops_rounding)
+    converted.written.notes.emplace_back(
+        "integer rounding differs: layers that quantized their input in each run now compute in floats");
   return converted;
 }
 
@@ -53,7 +59,12 @@ Trial run_source(const Model& model, const std::vector<Tensor>& given) {
   for (const int size : kOpenSizes) {
     try {
       const std::vector<Tensor> inputs = tools::seeded_inputs(model, tools::default_shapes(model, size));
-      return {inputs, session.run(inputs)};
+      const std::vector<Tensor>& outputs = session.run(inputs);
+      const auto is_empty = [](const Tensor& tensor) { return tensor.size() == 0; };
+      if (std::ranges::all_of(outputs, is_empty) && std::ranges::none_of(inputs, is_empty)) {
+        fail(ErrorKind::kInvalidInput, "its outputs are empty");
+      }
+      return {inputs, outputs};
     } catch (const Error&) {
       if (size == kOpenSizes.back()) throw;
     }

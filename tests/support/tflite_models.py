@@ -315,8 +315,9 @@ class Oracle:
     `reference=False` takes its usual kernels, for the few operators whose reference kernel is missing or wrong.
     """
 
-    def __init__(self, file, reference=True):
-        kernels = OpResolverType.BUILTIN_REF if reference else OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+    def __init__(self, file, reference=True, kernels=None):
+        if kernels is None:
+            kernels = OpResolverType.BUILTIN_REF if reference else OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
         self.interpreter = Interpreter(model_content=file, experimental_op_resolver_type=kernels)
 
     def run(self, inputs):

@@ -88,7 +88,9 @@ bool looks_like_model(std::span<const std::byte> bytes) {
 ModelFile read(const Bytes& bytes, const ReadOptions& options) {
   const proto::Model model = proto::parse_model(bytes.text());
   const std::vector<const proto::Node*> nodes = reachable_nodes(model, options.custom_operators);
-  ModelFile file{.format = "onnx", .about = proto::parse_about(bytes.text())};
+  ModelFile file{.format = "onnx"};
+  // Not in the braces: GCC 12 destroys an aggregate within an aggregate member twice if a later member throws.
+  file.about = proto::parse_about(bytes.text());
   for (const proto::Node* node : nodes) ++file.operator_counts[node->operator_name()];
 
   Constants constants(Storage(bytes, options.folder()));

@@ -115,7 +115,11 @@ ValueIds lower_for_writing(const Lowering& lowering, Context& c, const schema::S
     return lower_verbatim(lowering, c, subgraph);
   }
   const bool converts = lowering.code == DEQUANTIZE || (lowering.code == QUANTIZE && !changes_scale(lowering, c));
-  const bool computes = lowering.quantized || lowering.code == RESIZE_BILINEAR;
+  // Beside floats, uint8 weights are the bytes of int8 ones, which only the operator's own lowering knows.
+  const bool misdeclares = c.output_count() > 0 && c.output_tensor(0).type() == schema::TensorType::FLOAT32 &&
+                           lowering.code != CUSTOM && c.is_quantized(1) &&
+                           c.input_tensor(1).type() == schema::TensorType::UINT8;
+  const bool computes = (lowering.quantized && !misdeclares) || lowering.code == RESIZE_BILINEAR;
   return c.has_quantized_tensors() && computes && !converts ? lower_on_reals(lowering, c) : lower(lowering, c);
 }
 

@@ -64,7 +64,7 @@ Term spell_unary(const Unary& op, Term x) {
     case kAsin: return x.apply(kAtan2, one_minus(x * x).apply(kSqrt));
     case kAcos: return one_minus(x * x).apply(kSqrt).apply(kAtan2, x);
     case kAtan: return x.apply(kAtan2, x.constant(1).broadcast({x.shape()}));
-    case kSinh: return (exp(x) - exp(x.apply(kNeg))) * 0.5;
+    case kSinh: return x.apply(kTanh) * x.apply(kCosh);
     case kCosh: return (exp(x) + exp(x.apply(kNeg))) * 0.5;
     case kAsinh: return ((x * x + 1.0).apply(kSqrt) + x.apply(kAbs)).apply(kLog) * x.apply(kSign);
     case kAcosh: return ((x * x - 1.0).apply(kSqrt) + x).apply(kLog);
@@ -97,7 +97,10 @@ Term spell_binary(BinaryKind kind, Term a, Term b) {
   switch (kind) {
     case kFloorDiv: return is_real ? (a / b).apply(kFloor) : floor_divide_integers(a, b);
     case kMod: return is_real ? a.apply(kAbs).apply(kFloorMod, b.apply(kAbs)) * a.apply(kSign) : a - a / b * b;
-    case kFloorMod: return a - a.apply(kFloorDiv, b) * b;
+    case kFloorMod: {
+      const Term rest = a.apply(kMod, b);
+      return where(is_negative(rest.apply(kSign) * b.apply(kSign)), rest + b, rest);
+    }
     case kPRelu: return a.apply(kMin, 0.0) * b + a.apply(kMax, 0.0);
     case kAtan2: return arc_tangent(a, b);
     default: unsupported("it has no ", Binary{kind}.describe(), " of ", a.dtype());

@@ -145,6 +145,9 @@ Results spell_pad(Builder& b, const Node& node) {
   const Dims known_crops = crops.value().elements();
   const Dims known_pads = pads.value().elements();
   const auto is_none = [&](const Dims& list, int axis) { return list[axis].is(0) && list[rank + axis].is(0); };
+  // With a constant, more may be cropped than there is, so that comes last.
+  if (mode == Pad::Mode::kConstant)
+    x = x.with(b.add(pads.value().known ? Op(Pad{}) : Op(PadOutwards{}), {x, pads, node.input(2)}));
   for (int axis = 0; axis < rank; ++axis) {
     if (!is_none(known_crops, axis)) {
       x = x.with(b.add(Slice{}, {x, crops.at(axis).apply(UnaryKind::kNeg), x.size(axis) + crops.at(rank + axis),
@@ -154,8 +157,7 @@ Results spell_pad(Builder& b, const Node& node) {
     const Term places = positions(x.size(axis) + pads.at(axis) + pads.at(rank + axis)) - pads.at(axis);
     x = x.gather(folded_places(mode, places, x.size(axis)), axis);
   }
-  if (mode != Pad::Mode::kConstant) return x;
-  return b.add(pads.value().known ? Op(Pad{}) : Op(PadOutwards{}), {x, pads, node.input(2)});
+  return x;
 }
 
 Results broadcast_shape(Builder& b, const Node& node) {
@@ -217,9 +219,9 @@ bool samples_alike(const Site& site, const Resize& other) {
     const auto tried = [](const Dim& dim, const Shape& probes) {
       return dim.is_number() ? Shape{dim.number()} : probes;
     };
-    for (const int64_t input : tried(site[0].dims()[axis], {3, 4, 7, 16})) {
+    for (const int64_t input : tried(site[0].dims()[axis], {1, 3, 4, 7, 16})) {
       const Shape scaled{std::max<int64_t>(static_cast<int64_t>(static_cast<float>(input) * scale), 1)};
-      for (const int64_t output : tried(site.result().dims()[axis], scale > 0 ? scaled : Shape{2, 8, 32})) {
+      for (const int64_t output : tried(site.result().dims()[axis], scale > 0 ? scaled : Shape{1, 2, 8, 32})) {
         for (int64_t position = 0; position < output; ++position) {
           const auto place = [&](const Resize::Sample& sample) {
             return static_cast<float>(sample.low) + sample.weight;

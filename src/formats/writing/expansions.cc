@@ -67,7 +67,12 @@ Expansion computed_as(DType from, DType to) {
       if (operands[i] != kNoValue && b[operands[i]].dtype() == from) operands[i] = cast(b, operands[i], to);
     }
     ValueIds results = b.add_node(node.op, operands);
-    for (size_t i = 0; i < results.size(); ++i) results[i] = cast(b, results[i], types[i].dtype);
+    for (size_t i = 0; i < results.size(); ++i) {
+      // The maximum of no integers is not 0.
+      const bool is_truth = node.op.is<Reduce>() && from == DType::kBool;
+      results[i] =
+          is_truth ? binary(b, BinaryKind::kLess, b.scalar(to, 0), results[i]) : cast(b, results[i], types[i].dtype);
+    }
     return results;
   };
 }

@@ -58,7 +58,7 @@ std::optional<BlockMove> as_block_move(const Rewriter& r, const Node& first, con
 
   const Shape shape = to_shape(dims);
   const int rows = channels_first ? 2 : 1;
-  const auto [fewer, more] = std::minmax(shape[rows], (*outer)[rows]);
+  const auto [fewer, more] = std::minmax({shape[rows], (*outer)[rows]});
   if (fewer < 1 || more == fewer || more % fewer != 0 || element_count(shape) > kMaxProbe) return std::nullopt;
   try {
     const Tensor wanted = destinations(shape, [&](Builder& b, ValueId x) {

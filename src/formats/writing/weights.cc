@@ -29,14 +29,20 @@ bool is_finite(const Tensor& reals) {
 
 }  // namespace
 
-StoredWeights store_weights(const Tensor& weights, int axis, WeightStorage storage) {
-  if (weights.dtype() != DType::kFloat32 || weights.size() < kLeastNarrowed || storage == WeightStorage::kFloat32)
-    return {weights};
-  if (storage == WeightStorage::kInt8) return is_finite(weights) ? as_int8(weights, axis) : StoredWeights{weights};
-  const Tensor halves = converted(weights, DType::kFloat16);
+Tensor as_halves(const Tensor& reals, WeightStorage storage) {
+  if (reals.dtype() != DType::kFloat32 || (storage != WeightStorage::kLossless && storage != WeightStorage::kFloat16))
+    return {};
+  const Tensor halves = converted(reals, DType::kFloat16);
   const Tensor widened = converted(halves, DType::kFloat32);
-  const bool holds = storage == WeightStorage::kFloat16 ? is_finite(widened) : bytes_in(widened) == bytes_in(weights);
-  return {holds ? halves : weights};
+  const bool holds = storage == WeightStorage::kFloat16 ? is_finite(widened) : bytes_in(widened) == bytes_in(reals);
+  return holds ? halves : Tensor();
+}
+
+StoredWeights store_weights(const Tensor& weights, int axis, WeightStorage storage) {
+  if (weights.dtype() != DType::kFloat32 || weights.size() < kLeastNarrowed) return {weights};
+  if (storage == WeightStorage::kInt8 && is_finite(weights)) return as_int8(weights, axis);
+  const Tensor halves = as_halves(weights, storage);
+  return {halves ? halves : weights};
 }
 
 Tensor transposed(const Tensor& tensor, const Shape& order) {

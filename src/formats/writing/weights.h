@@ -15,6 +15,9 @@ struct StoredWeights {
 // Few weights, and ones that the narrower type can't hold, stay as they are.
 StoredWeights store_weights(const Tensor& weights, int axis, WeightStorage storage);
 
+// Null unless `storage` allows it, and float16 holds them well enough for that.
+Tensor as_halves(const Tensor& reals, WeightStorage storage);
+
 Tensor transposed(const Tensor& tensor, const Shape& order);
 // By the rules of `convert`.
 Tensor converted(const Tensor& tensor, DType dtype);

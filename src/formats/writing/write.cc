@@ -50,20 +50,26 @@ const Target* find_target(std::string_view format) {
 }
 
 // Runtimes do badly with empty tensors, so what follows from them alone is worked out here.
-Graph without_empty_inputs(const Graph& graph) {
+Graph without_empty_tensors(const Graph& graph) {
+  const auto is_empty = [](const Value& value) { return value.type.is_static() && value.type.size() == 0; };
+  if (std::ranges::none_of(graph.values, [&](const Value& value) { return !value.known && is_empty(value); }))
+    return graph;
   std::vector<Value> inputs;
   for (const Port& port : graph.inputs) {
     Value& input = inputs.emplace_back(Value{.type = graph[port.value].type});
-    if (input.type.is_static() && input.type.size() == 0) input.known = Tensor(input.dtype(), input.type.shape());
+    if (is_empty(input)) input.known = Tensor(input.dtype(), input.type.shape());
   }
-  if (std::ranges::none_of(inputs, [](const Value& input) { return static_cast<bool>(input.known); })) return graph;
   passes::Rewriter r(graph, inputs);
-  r.for_each_node([&](const Node& node) { return r.copy(node); });
+  r.for_each_node([&](const Node& node) {
+    ValueIds results = r.copy(node);
+    for (ValueId& id : results) id = is_empty(r[id]) ? r.constant(Tensor(r[id].dtype(), r[id].type.shape())) : id;
+    return results;
+  });
   return std::move(r).finish();
 }
 
 Graph prepared(const Graph& source, const Target& target) {
-  Graph graph = passes::simplify(fuse_scaled(without_empty_inputs(source), Islands::kWithWeights));
+  Graph graph = passes::simplify(fuse_scaled(without_empty_tensors(source), Islands::kWithWeights));
   graph = fuse_scaled(graph, target.is_onnx ? Islands::kWithWeights : Islands::kAll);
   if (target.has_channels_first) graph = passes::simplify(put_channels_first(graph));
   if (target.is_onnx) graph = raise_recurrent_layers(graph);
@@ -107,15 +113,6 @@ void add_signatures(Program& program, const std::vector<Entry>& signatures) {
   }
 }
 
-bool rounds(const Graph& graph) {
-  return std::ranges::any_of(graph.nodes, [](const Node& node) {
-    if (const auto* const choice = node.op.as<If>())
-      return rounds(*choice->then_branch) || rounds(*choice->else_branch);
-    if (const auto* const loop = node.op.as<Loop>()) return rounds(*loop->body);
-    return node.op.is<Quantize>() || scaled_in(node.op) != nullptr;
-  });
-}
-
 // Some entries of a TFLite file are about its own operators and tensors.
 std::map<std::string, std::string> properties_of(const ModelFile& model, const WriteOptions& options) {
   constexpr std::string_view kOutdated[] = {
@@ -126,6 +123,24 @@ std::map<std::string, std::string> properties_of(const ModelFile& model, const W
     if (std::ranges::count(kOutdated, key) == 0) properties.emplace(key, value);
   }
   return properties;
+}
+
+// Converters write 1 for a batch that is open. It is taken to be so if a batch of 2 gives twice the results.
+bool takes_batches(const Entry& entry) {
+  std::vector<Dims> doubled;
+  for (const Port& port : entry.inputs()) {
+    Dims& dims = doubled.emplace_back(entry.graph[port.value].dims());
+    if (dims.size() < 2 || !dims[0].is(1)) return false;
+    dims[0] = 2;
+  }
+  try {
+    const Graph graph = entry.resizing->read(doubled);
+    return std::ranges::all_of(graph.outputs, [&](const Port& port) {
+      return graph[port.value].rank() > 0 && graph[port.value].dims()[0].may_be(2);
+    });
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 // For an entry whose dimensions are only defaults, from the most open to the least.
@@ -148,7 +163,7 @@ std::vector<std::vector<Dims>> dims_to_try(const Entry& entry, std::span<const S
     tries[2].push_back(open);
     tries[3].push_back(given);
   }
-  tries.erase(tries.begin(), tries.begin() + (stays_resizable ? 0 : 2));
+  tries.erase(tries.begin(), tries.begin() + (stays_resizable ? 0 : takes_batches(entry) ? 1 : 2));
   return tries;
 }
 
@@ -186,6 +201,15 @@ ModelFile read_for_writing(const ModelFile& file, const std::string& format, std
   return model;
 }
 
+bool quantizes(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [](const Node& node) {
+    if (const auto* const choice = node.op.as<If>())
+      return quantizes(*choice->then_branch) || quantizes(*choice->else_branch);
+    if (const auto* const loop = node.op.as<Loop>()) return quantizes(*loop->body);
+    return node.op.is<Quantize>() || scaled_in(node.op) != nullptr;
+  });
+}
+
 Written write_model(ModelFile model, const WriteOptions& options) {
   const Target& target = *find_target(options.format);
   Program program{model, options, {std::move(model.main)}, {}, properties_of(model, options)};
@@ -213,7 +237,7 @@ Written write_model(ModelFile model, const WriteOptions& options) {
   }
 
   const Target* const source = find_target(model.format);
-  const auto entry_rounds = [](const Entry& entry) { return rounds(entry.graph); };
+  const auto entry_rounds = [](const Entry& entry) { return quantizes(entry.graph); };
   if (source != nullptr && source->rounding != target.rounding && std::ranges::any_of(program.graphs, entry_rounds)) {
     notes.push_back(text("integer rounding differs: ", source->title, " rescales ", source->rounding, ", and ",
                          target.title, " ", target.rounding));

@@ -38,6 +38,9 @@ std::string format_for(const std::filesystem::path& path);
 // `shapes` differ from them are left open. With a `format` of "", nothing in the graphs is bound to one format.
 ModelFile read_for_writing(const ModelFile& file, const std::string& format, std::span<const Shape> shapes = {});
 
+// Whether the graph rounds reals to integers anywhere.
+bool quantizes(const ir::Graph& graph);
+
 // The graphs are those of `read_for_writing`, or any others in which what is quantized stands between Dequantize and
 // Quantize. They needn't be optimised. Throws an Error of kind kUnsupported that lists all that can't be written.
 Written write_model(ModelFile model, const WriteOptions& options);

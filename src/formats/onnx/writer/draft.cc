@@ -9,9 +9,9 @@ namespace {
 
 using protozero::pbf_writer;
 
-// ONNX Runtime has read these since 1.18.
-constexpr int64_t kIrVersion = 10;
-constexpr int64_t kOpset = 21;
+// ONNX Runtime has read these since 1.17. With opset 21, its optimiser breaks some graphs of int8.
+constexpr int64_t kIrVersion = 9;
+constexpr int64_t kOpset = 20;
 
 // The numbers of the fields in onnx.proto.
 namespace attribute {
@@ -149,7 +149,7 @@ Setting::Setting(std::string_view name, const std::vector<std::string>& words)
 
 int64_t to_data_type(DType dtype) {
   constexpr std::array kNumbers{1, 11, 10, 16, 3, 5, 6, 7, 2, 4, 12, 13, 9};  // In the order of DType.
-  if (dtype == DType::kComplex64) unsupported("complex numbers");
+  if (dtype == DType::kComplex64) unsupported("ONNX Runtime has no complex numbers");
   return kNumbers.at(static_cast<size_t>(dtype));
 }
 

@@ -82,7 +82,7 @@ Handles write_binary(NodeWriter& w, const Site& site, BinaryKind kind) {
     case kAnd: return add(bitwise + "And");
     case kOr: return add(bitwise + "Or");
     case kXor: return add(bitwise + "Xor");
-    case kMod: return add("Mod", {{"fmod", 1}});
+    case kMod: return is_float(dtype) ? add("Mod", {{"fmod", 1}}) : Handles();
     case kFloorMod: return is_float(dtype) ? Handles() : add("Mod");
     case kPRelu:
       return same_dims(site[0].dims(), site.result().dims()) && dtype == DType::kFloat32 ? add("PRelu") : Handles();
@@ -98,8 +98,7 @@ Handles write_binary(NodeWriter& w, const Site& site, BinaryKind kind) {
 bool takes_any_type(const Site& site) {
   if (const auto* const unary = site.as<Unary>()) return unary->kind == kNot;
   const auto* const binary = site.as<Binary>();
-  return binary != nullptr &&
-         (binary->kind >= kAnd || binary->kind == kShiftLeft || binary->kind == kShiftRight || binary->kind == kMod);
+  return binary != nullptr && (binary->kind >= kAnd || binary->kind == kShiftLeft || binary->kind == kShiftRight);
 }
 
 // The operators have one scale, or a list of them along an axis.
@@ -108,9 +107,9 @@ Handles write_affine(NodeWriter& w, Site& site, std::string_view type) {
   const auto is_long = [](const Dim& dim) { return !dim.is(1); };
   const auto axis = std::ranges::find_if(dims, is_long);
   const bool zeros_follow = std::ranges::none_of(site[2].dims(), is_long) || same_dims(site[2].dims(), dims);
+  const bool has_types = site[1].dtype() == DType::kFloat32 && size_of(site[2].dtype()) == 1;
   if (std::ranges::count_if(dims, is_long) > 1 || !zeros_follow || site.result().rank() != site[0].rank() ||
-      site[1].dtype() != DType::kFloat32 || (size_of(site[2].dtype()) > 2 && !site[0].constant) ||
-      (size_of(site[2].dtype()) > 2 && site.as<Quantize>() != nullptr)) {
+      !has_types) {
     return {};
   }
   const Handles parameters = w.derive(site, [&](Builder& b, const Node& node) {
@@ -168,6 +167,9 @@ Handles write_elementwise(NodeWriter& w, Site& site) {
   if (dtype != arithmetic_type(dtype) && !takes_any_type(site)) {
     if (dtype == DType::kUInt64) w.note("uint64 is computed as int64");
     return w.expand(site, computed_as(dtype, arithmetic_type(dtype)));
+  }
+  if (const auto* const unary = op.as<Unary>(); unary != nullptr && dtype == DType::kFloat64) {
+    if (unary->kind > kCos && unary->kind != kTanh && unary->kind != kSigmoid) return in_float32(w, site);
   }
   return write_arithmetic(w, site);
 }

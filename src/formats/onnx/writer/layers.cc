@@ -5,6 +5,7 @@
 #include "formats/onnx/writer/nodes.h"
 #include "formats/writing/weights.h"
 #include "ir/ops/layer_norm.h"
+#include "ir/ops/region_pool.h"
 
 namespace tercel::formats::onnx {
 namespace {
@@ -12,11 +13,11 @@ namespace {
 using namespace ir;
 using namespace writing;
 
-// The scale and the zero point, after x.
+// The scale and the zero point, after x. Some settings of ONNX Runtime rewrite zero points, and fail on shared ones.
 Handles with_parameters(NodeWriter& w, Handle x, DType dtype, const Quantization& meaning) {
   const Shape shape = meaning.scales.size() == 1 ? Shape() : Shape{std::ssize(meaning.scales)};
   return {x, w.constant(tensor_from(DType::kFloat32, shape, meaning.scales)),
-          w.constant(tensor_from(dtype, shape, meaning.zero_points))};
+          w.own_constant(tensor_from(dtype, shape, meaning.zero_points))};
 }
 
 Handle dequantized(NodeWriter& w, const Site& site, size_t index, Handle x, int axis = 0) {
@@ -28,7 +29,12 @@ Handle dequantized(NodeWriter& w, const Site& site, size_t index, Handle x, int 
 Handle real_operand(NodeWriter& w, const Site& site, size_t index) {
   if (!site.has(index)) return kNoHandle;
   if (site.scaled() != nullptr) return dequantized(w, site, index, w.operand(site, index));
-  return index == 1 ? w.weights(site, index, 0) : w.operand(site, index);
+  if (index != 0) return index == 1 ? w.weights(site, index, 0) : w.operand(site, index);
+  // ONNX Runtime would quantize the weights of a float layer that stands between quantized ones.
+  const Handle x = w.operand(site, 0);
+  return w.dequantized.contains(x) && site.has(1) && site[1].constant && site.as<Resize>() == nullptr
+             ? w.add("Sum", {x})
+             : x;
 }
 
 // Constant weights in another order than the operand's. Their filters are along `axis`.
@@ -138,8 +144,10 @@ Handles write_pool(NodeWriter& w, Site& site, const Pool& op) {
     return w.expand(site, with_channels_last(spell_pool));
 
   // An overhang is no padding, and is never counted.
-  const bool keeps_ceil = op.window.ceil_mode && op.count_padding;
-  const std::optional<Window> window = keeps_ceil ? op.window : writable_window(site, op.window);
+  std::optional<Window> window = writable_window(site, op.window);
+  for (int axis = 0; window && op.window.ceil_mode && op.count_padding && axis < op.taps.rank(); ++axis) {
+    if (window->attributes(axis, 1).pad_after > op.window.attributes(axis, 1).pad_after) window = op.window;
+  }
   const auto is_short = [&](const Shape& pads) {
     return pads.empty() || std::ranges::equal(pads, op.taps, std::less());
   };
@@ -196,6 +204,20 @@ Handles write_resize(NodeWriter& w, Site& site, const Resize& op) {
                          {{"mode", is_linear ? "linear" : "nearest"},
                           {"coordinate_transformation_mode", kCoordinates.at(static_cast<size_t>(own.coordinates))},
                           {"nearest_mode", kRoundings.at(static_cast<size_t>(own.rounding))}}));
+}
+
+Handles write_regions(NodeWriter& w, const Site& site, const RegionPool& op) {
+  using enum RegionPool::Kind;
+  if (op.kind != kMeanOfSamples && op.kind != kMaxOfTerms) return {};
+  const Handle x = w.derive(site, [](Builder& b, const Node& node) { return to_channels_first(b, node.input(0)); })[0];
+  const Handle y = w.add("RoiAlign", {x, w.operand(site, 1), w.list_operand(site, 2)},
+                         {{"mode", op.kind == kMeanOfSamples ? "avg" : "max"},
+                          {"output_height", op.rows},
+                          {"output_width", op.columns},
+                          {"sampling_ratio", op.samples},
+                          {"spatial_scale", op.scale},
+                          {"coordinate_transformation_mode", op.half_pixel ? "half_pixel" : "output_half_pixel"}});
+  return {w.add("Transpose", {y}, {{"perm", channels_last_order(4)}})};
 }
 
 Handles write_matmul(NodeWriter& w, Site& site, const MatMul& op) {
@@ -271,11 +293,13 @@ Handles write_recurrent(NodeWriter& w, const Site& site, const Recurrent& op) {
 Handles write_layer(NodeWriter& w, Site& site) {
   const bool is_on_images =
       core_of(site.node.op).is<Conv, ConvTranspose, Pool>() || (site.as<Lrn>() != nullptr && site[0].rank() == 4);
+  if (is_on_images && site[0].dtype() == DType::kFloat64) return in_float32(w, site);
   if (is_on_images && !site.has_channels_first()) return w.expand(site, with_channels_first);
   if (const auto* const op = site.as<Conv>()) return write_conv(w, site, *op);
   if (const auto* const op = site.as<ConvTranspose>()) return write_conv_transpose(w, site, *op);
   if (const auto* const op = site.as<Pool>()) return write_pool(w, site, *op);
   if (const auto* const op = site.as<Lrn>(); op != nullptr && is_on_images) return write_lrn(w, site, *op);
+  if (const auto* const op = site.as<RegionPool>()) return write_regions(w, site, *op);
   if (const auto* const op = site.as<Resize>()) return write_resize(w, site, *op);
   if (const auto* const op = site.as<MatMul>()) return write_matmul(w, site, *op);
   if (const auto* const op = site.as<LayerNorm>()) return write_layer_norm(w, site, *op);

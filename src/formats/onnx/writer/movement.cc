@@ -91,6 +91,10 @@ Handles write_random(NodeWriter& w, const Site& site, const Random& op) {
 }
 
 Handles write_search(NodeWriter& w, Site& site) {
+  const DType dtype = site.size() > 0 ? site[0].dtype() : DType::kFloat32;
+  if (site.as<Determinant>() != nullptr && dtype == DType::kFloat64) return in_float32(w, site);
+  if (site.node.op.is<Unique, NonZero>() && !is_float(dtype) && dtype != DType::kInt64)
+    return w.expand(site, computed_as(dtype, DType::kInt64));
   if (const auto* const op = site.as<NonMaxSuppression>()) return write_suppression(w, site, *op);
   if (const auto* const op = site.as<Random>()) return write_random(w, site, *op);
   if (const auto* const op = site.as<Unique>())

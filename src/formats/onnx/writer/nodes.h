@@ -16,7 +16,11 @@ class NodeWriter final : public writing::GraphWriter {
   const Draft& write_main(const ir::Graph& graph);
   size_t handle_count() const { return count_; }
 
+  std::set<Handle> dequantized;  // The results of DequantizeLinear.
+
   Handle constant(const Tensor& contents) override;
+  // One that is shared with no other node.
+  Handle own_constant(const Tensor& contents);
   Handle list(const Shape& numbers);
   // An operand that may be stored in a narrower type. Its filters are along `axis`.
   Handle weights(const Site& site, size_t index, int axis);
@@ -48,6 +52,8 @@ Handles write_elementwise(NodeWriter& w, Site& site);
 Handles write_layer(NodeWriter& w, Site& site);
 Handles write_movement(NodeWriter& w, Site& site);
 
+// For a node on float64 that ONNX Runtime has no kernel for.
+Handles in_float32(NodeWriter& w, Site& site);
 // The type in which ONNX Runtime has most arithmetic on this one.
 DType arithmetic_type(DType dtype);
 

@@ -9,6 +9,11 @@ namespace tercel::formats::onnx {
 
 using namespace ir;
 
+Handles in_float32(NodeWriter& w, Site& site) {
+  w.note("float64 is computed as float32 where ONNX Runtime lacks it");
+  return w.expand(site, writing::computed_as(DType::kFloat64, DType::kFloat32));
+}
+
 DType arithmetic_type(DType dtype) {
   using enum DType;
   if (dtype == kBFloat16) return kFloat32;
@@ -24,6 +29,10 @@ Handle NodeWriter::constant(const Tensor& contents) {
     if (is_alike && writing::bytes_in(other) == writing::bytes_in(contents)) return at->second;
   }
   constants_by_hash_.emplace(hash, count_);
+  return own_constant(contents);
+}
+
+Handle NodeWriter::own_constant(const Tensor& contents) {
   draft_.initializers[count_] = contents;
   return count_++;
 }
@@ -62,6 +71,7 @@ Handles NodeWriter::add_node(std::string_view type, Handles inputs, size_t resul
   while (!inputs.empty() && inputs.back() == kNoHandle) inputs.pop_back();
   Handles outputs(results);
   for (Handle& output : outputs) output = count_++;
+  if (type == "DequantizeLinear") dequantized.insert(outputs[0]);
   current_->nodes.push_back({std::string(type), std::move(inputs), outputs, std::move(settings)});
   return outputs;
 }

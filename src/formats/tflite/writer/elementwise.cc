@@ -108,8 +108,8 @@ Handles write_binary(NodeWriter& w, Site& site, BinaryKind kind) {
 std::optional<Quantization> one_scale(const Site& site) {
   const std::optional<double> scale = site[1].scalar();
   const std::optional<double> zero = site[2].scalar();
-  const bool suits =
-      site[1].dtype() == DType::kFloat32 && (size_of(site[2].dtype()) == 1 || site[2].dtype() == DType::kInt16);
+  const bool suits = site[1].dtype() == DType::kFloat32 &&
+                     (size_of(site[2].dtype()) == 1 || (site[2].dtype() == DType::kInt16 && zero == 0.0));
   if (!scale || !zero || !(*scale > 0) || !suits || site[0].rank() != site.result().rank()) return std::nullopt;
   return Quantization{{static_cast<float>(*scale)}, {static_cast<int32_t>(*zero)}};
 }
@@ -118,7 +118,11 @@ Handles write_conversion(NodeWriter& w, Site& site) {
   if (site.scaled() != nullptr) {
     return {Layer(w, site).rescaled(w.with_meaning(w.operand(site, 0), site[0].dtype(), site.scaled()->operands[0]))};
   }
-  if (site.as<Cast>() != nullptr) return {w.add(CAST, w.exact(site), site.result().type)};
+  if (site.as<Cast>() != nullptr) {
+    if (site[0].dtype() == DType::kUInt64 || site.result().dtype() == DType::kUInt64)
+      unsupported("it can't compute with uint64");
+    return {w.add(CAST, w.exact(site), site.result().type)};
+  }
   const std::optional<Quantization> meaning = one_scale(site);
   if (!meaning) return {};
   if (site.as<Dequantize>() != nullptr)

@@ -21,7 +21,8 @@ std::optional<schema::Padding> padding_of(const Site& site) {
 
 // The kernels take uint8 weights with one scale between uint8 tensors, and else symmetric int8.
 bool needs_other_weights(NodeWriter& w, Site& site) {
-  if (site.scaled() == nullptr || !site[1].constant) return false;
+  if (site.scaled() == nullptr || !site[1].constant || site[1].rank() > (site.as<MatMul>() != nullptr ? 2 : kMaxRank))
+    return false;
   const bool needs = Layer(w, site).is_signed() && !has_symmetric_weights(site);
   if (needs) w.note("weights with a zero point are rounded to int8 without one");
   return needs;
@@ -36,6 +37,14 @@ Handles write_conv(NodeWriter& w, Site& site, const Conv& op) {
   if (!site[1].type.is_static()) unsupported("weights of an open size");
 
   const Shape shape = site[1].type.shape();
+  if (op.groups > 1 && !site.channels(0).is_number()) {
+    // The file has the groups only in the number of channels.
+    return w.expand(site, [&](Builder& b, Node node) {
+      node.inputs[0] = reshape_to(b, node.input(0),
+                                  {sizes_of(b, node.input(0), 0, rank - 1), count_of(b, shape.back() * op.groups)});
+      return b.add(node.op, node.inputs);
+    });
+  }
   const auto along = [&](int axis) { return op.window.attributes(axis, 1); };
   const auto stride = [&](int axis) { return static_cast<int32_t>(along(axis).stride); };
   const auto dilation = [&](int axis) { return static_cast<int32_t>(along(axis).dilation); };
@@ -106,7 +115,7 @@ Handles write_conv_transpose(NodeWriter& w, Site& site, const ConvTranspose& op)
 
 Handles write_matmul(NodeWriter& w, Site& site, const MatMul& op) {
   constexpr int kMostAxes = 5;
-  if (site[1].constant && site[1].rank() == 2) {
+  if (site[1].constant && site[1].rank() == 2 && !site[0].constant) {
     Layer layer(w, site);
     const Handles inputs{layer.input(0), layer.weights(op.transpose_b ? Shape{0, 1} : Shape{1, 0}),
                          layer.bias(site.result().dims().back().number())};
@@ -151,6 +160,9 @@ Handles write_pool(NodeWriter& w, Site& site, const Pool& op) {
   const auto stride = [&](int axis) { return static_cast<int32_t>(op.window.attributes(axis, 1).stride); };
   Layer layer(w, site);
   const Handle x = is_max && site.scaled() == nullptr ? w.operand(site, 0) : layer.input(0);
+  // The kernels for integers want a scale, though any will do.
+  if (site[0].dtype() != DType::kFloat32 && w.draft.quantization_of(x).scales.empty())
+    w.draft.quantization_of(x) = {{1}, {0}};
   const auto options = schema::CreatePool2DOptions(
       w.out, *padding, stride(1), stride(0), static_cast<int32_t>(op.taps[1]), static_cast<int32_t>(op.taps[0]),
       site.scaled() == nullptr ? layer.activation() : schema::Activation::NONE);
@@ -230,8 +242,12 @@ Handles write_detection(NodeWriter& w, const Site& site, const DetectBoxes& op) 
 // TFLite drops a box whose overlap is at the limit, and fills its list up to the most that it may keep.
 Handles write_suppression(NodeWriter& w, const Site& site, const SuppressInList& op) {
   Handles inputs = w.exact(site);
-  if (const std::optional<double> limit = site[3].scalar(); limit && !op.drops_at_limit) {
-    inputs[3] = w.constant(Tensor::of<float>({}, {std::nextafter(static_cast<float>(*limit), 1.0F)}));
+  if (!op.drops_at_limit) {
+    inputs[3] = w.derive(site, [](Builder& b, const Node& node) {
+      constexpr double kToNextFloat = 1 + 0x1p-23;
+      return (Term(b, node.input(3)) * kToNextFloat + double{std::numeric_limits<float>::min()})
+          .apply(BinaryKind::kMin, 1.0);
+    })[0];
   }
   const std::optional<double> most = site[2].scalar();
   const Handle kept = w.add(NON_MAX_SUPPRESSION_V4, inputs,

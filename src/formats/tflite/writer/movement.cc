@@ -63,19 +63,26 @@ Handles write_slice(NodeWriter& w, Site& site) {
   const auto axes = site[3].integers();
   if (!axes) unsupported("axes that only a run decides");
 
-  // One of the lists, with an entry for every axis.
+  // One of the lists, with an entry for every axis. The kernels add them up in int32.
   const auto for_all_axes = [&](size_t index, int64_t otherwise) {
+    constexpr double kFarEnough = 1 << 29;
     return w.narrowed(site, [&](Builder& b, const Node& node) {
       ValueIds entries(rank, count_of(b, otherwise));
-      for (int64_t i = 0; site.has(index) && i < std::ssize(*axes); ++i)
-        entries[normalize_axis((*axes)[i], rank)] = Term(b, node.input(index)).to(DType::kInt64).at(i);
+      for (int64_t i = 0; site.has(index) && i < std::ssize(*axes); ++i) {
+        const int axis = normalize_axis((*axes)[i], rank);
+        const Term entry = Term(b, node.input(index)).to(DType::kInt64).at(i);
+        entries[axis] = unary(b, UnaryKind::kClamp, entry, -kFarEnough, kFarEnough);
+      }
       return concat(b, entries);
     });
   };
   const auto starts = site[1].integers();
   const auto steps = site.has(4) ? site[4].integers() : std::vector<int64_t>();
-  if (site[0].type.is_static() && type.is_static() && starts && steps &&
-      std::ranges::count(*steps, 1) == std::ssize(*steps)) {
+  bool is_block = site[0].type.is_static() && type.is_static() && starts && steps;
+  for (size_t i = 0; is_block && i < steps->size(); ++i) {
+    is_block = (*steps)[i] == 1 || ((*steps)[i] > 0 && type.dims[normalize_axis((*axes)[i], rank)].is(1));
+  }
+  if (is_block) {
     Shape begin = Shape::filled(rank, 0);
     for (size_t i = 0; i < axes->size(); ++i) {
       const int axis = normalize_axis((*axes)[i], rank);

@@ -2,6 +2,7 @@
 
 #include "formats/tflite/portable.h"
 #include "formats/writing/weights.h"
+#include "ir/ops/bitcast.h"
 #include "ir/ops/control.h"
 #include "ir/ops/cumulative.h"
 #include "ir/ops/scatter.h"
@@ -49,12 +50,15 @@ Handles NodeWriter::exact(const Site& site) {
 }
 
 Handle NodeWriter::weights(const Tensor& contents, int axis) {
-  const auto [elements, scales] = store_weights(contents, axis, storage_);
-  const Handle stored = constant(elements);
-  if (elements.dtype() == contents.dtype()) return stored;
-  draft.quantization_of(stored) = {scales, std::vector<int32_t>(scales.size()), axis};
-  const Handle reals = add(DEQUANTIZE, {stored}, ir::type_of(contents));
-  last_operator().version = scales.empty() ? 3 : 5;
+  const StoredWeights stored = store_weights(contents, axis, storage);
+  return stored.elements.dtype() == contents.dtype() ? constant(contents) : widened(stored, axis);
+}
+
+Handle NodeWriter::widened(const StoredWeights& stored, int axis) {
+  const Handle narrow = constant(stored.elements);
+  draft.quantization_of(narrow) = {stored.scales, std::vector<int32_t>(stored.scales.size()), axis};
+  const Handle reals = add(DEQUANTIZE, {narrow}, {DType::kFloat32, type_of(narrow).dims});
+  last_operator().version = stored.scales.empty() ? 3 : 5;
   return reals;
 }
 
@@ -137,10 +141,10 @@ Handles NodeWriter::write_node(Site& site) {
   const Op& op = site.node.op;
   if (op.is<Verbatim>()) return write_verbatim(*this, site);
   if (op.is<If, Loop>()) return write_control(*this, site);
-  if (site.size() > 0 && !op.is<Scaled, Cast, Reshape, ShapeOf, Quantize, Dequantize, Custom>()) {
+  if (site.size() > 0 && !op.is<Scaled, Cast, Reshape, ShapeOf, Quantize, Dequantize, Custom, Bitcast>()) {
     const DType dtype = site[op.is<Select>() ? 1 : 0].dtype();
     if (const DType usable = usable_type(site, dtype); usable != dtype) {
-      if (dtype == DType::kFloat64 || dtype == DType::kUInt64) note(text(dtype, " is computed as ", usable));
+      if (dtype == DType::kFloat64) note(text(dtype, " is computed as ", usable));
       return expand(site, computed_as(dtype, usable));
     }
   }

@@ -5,6 +5,7 @@
 
 #include "formats/tflite/writer/draft.h"
 #include "formats/writing/expansions.h"
+#include "formats/writing/weights.h"
 
 namespace tercel::formats::tflite {
 
@@ -12,10 +13,11 @@ using writing::Site;
 
 class NodeWriter final : public writing::GraphWriter {
  public:
-  NodeWriter(Draft& target, WeightStorage storage) : draft(target), out(target.out), storage_(storage) {}
+  NodeWriter(Draft& target, WeightStorage wanted) : draft(target), out(target.out), storage(wanted) {}
 
   Draft& draft;
   flatbuffers::FlatBufferBuilder& out;
+  const WeightStorage storage;
   DraftSubgraph* subgraph = nullptr;  // That is being written.
 
   const ir::TensorType& type_of(Handle handle) const { return draft.tensors[handle].type; }
@@ -32,6 +34,7 @@ class NodeWriter final : public writing::GraphWriter {
   Handles exact(const Site& site);
   // Floats that may be stored in a narrower type. Their filters are along `axis`.
   Handle weights(const Tensor& contents, int axis);
+  Handle widened(const writing::StoredWeights& stored, int axis);
   // What an expansion derives from the operands, as int32. Greater numbers saturate.
   Handle narrowed(const Site& site, const writing::Expansion& expansion);
   // An operand that lists sizes or axes, as int32.
@@ -60,8 +63,6 @@ class NodeWriter final : public writing::GraphWriter {
 
  private:
   Handles write_node(Site& site) override;
-
-  WeightStorage storage_;
 };
 
 // Each gives no handles for a node that is not of its family, or that TFLite has no operator for.
@@ -81,7 +82,7 @@ class Layer {
   Handle input(size_t index);
   // Operand 1, with its axes in another order.
   Handle weights(const Shape& order);
-  // Operand 2, or zeros.
+  // Operand 2, or zeros. It comes after the weights.
   Handle bias(int64_t count);
   // What can be fused of the clamp that follows, or of a Scaled's bounds. Whoever asks for it must apply it.
   schema::Activation activation();
@@ -100,6 +101,7 @@ class Layer {
   const writing::Scaled* scaled_;
   DType held_ = DType::kFloat32;
   bool is_clamped_ = false;
+  bool has_halves_ = false;  // As weights.
 };
 
 // The activation that is this clamp, if there is one.

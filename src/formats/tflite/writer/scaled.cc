@@ -69,15 +69,23 @@ Handle Layer::weights(const Shape& order) {
   if (!contents)
     return w_.derive(site_, [&](Builder& b, const Node& node) { return transpose(b, node.input(1), order); })[0];
   const auto axis = static_cast<int>(inverse_permutation(order)[0]);
-  const Handle weights = w_.weights(transposed(contents, order), axis);
+  // XNNPACK reads a bias as float16 if the weights are, whatever it is.
+  const Tensor bias = site_.contents(2);
+  const bool may_be_half = !site_.has(2) || (bias && as_halves(bias, w_.storage));
+  const Tensor ordered = transposed(contents, order);
+  const Handle weights =
+      may_be_half || w_.storage == WeightStorage::kInt8 ? w_.weights(ordered, axis) : w_.constant(ordered);
+  has_halves_ = w_.draft.tensors[weights].buffer == 0 && w_.storage != WeightStorage::kInt8;
   w_.suggest_name(weights, site_[1].name);
   if (scaled_ != nullptr) (w_.draft.quantization_of(weights) = scaled_->operands[1]).axis = axis;
   return weights;
 }
 
 Handle Layer::bias(int64_t count) {
-  const Handle bias = site_.has(2) ? w_.operand(site_, 2)
-                                   : w_.constant(Tensor(scaled_ != nullptr ? DType::kInt32 : DType::kFloat32, {count}));
+  const Tensor contents =
+      site_.has(2) ? site_.contents(2) : Tensor(scaled_ != nullptr ? DType::kInt32 : DType::kFloat32, {count});
+  if (has_halves_) return w_.widened({converted(contents, DType::kFloat16)}, 0);
+  const Handle bias = site_.has(2) ? w_.operand(site_, 2) : w_.constant(contents);
   if (scaled_ == nullptr) return bias;
   std::vector<float> units = scaled_->operands[1].scales;
   for (float& unit : units) unit *= scaled_->affine(0).scale;
