@@ -96,7 +96,7 @@ Expansion with_channels_last(const Expansion& expansion) {
 ValueIds inline_graph(Builder& b, const Graph& graph, const ValueIds& inputs) {
   ValueIds copies(graph.values.size(), kNoValue);
   const auto copy_of = [&](ValueId id) {
-    if (id != kNoValue && copies[id] == kNoValue) copies[id] = b.constant(graph[id].constant);
+    if (id != kNoValue && copies[id] == kNoValue) b.name(copies[id] = b.constant(graph[id].constant), graph[id].name);
     return id == kNoValue ? kNoValue : copies[id];
   };
   for (size_t i = 0; i < inputs.size(); ++i) copies[graph.inputs[i].value] = inputs[i];
