@@ -109,7 +109,8 @@ Gradient of_binary(const Backward& at, size_t operand) {
 
 Gradient of_select(const Backward& at, size_t operand) {
   const Term zero = at.gradient.constant(0);
-  return summed_to(operand == 1 ? where(at.operand(0), at.gradient, zero) : where(at.operand(0), zero, at.gradient), shape_of(at.operand(operand)));
+  return summed_to(operand == 1 ? where(at.operand(0), at.gradient, zero) : where(at.operand(0), zero, at.gradient),
+                   shape_of(at.operand(operand)));
 }
 
 // That of a product is the product of the other factors, also where some are zero.
@@ -132,7 +133,9 @@ Gradient of_reduce(const Backward& at, size_t /*operand*/) {
   switch (at.node.op.as<Reduce>()->kind) {
     using enum Reduce::Kind;
     case kSum: return g.broadcast(whole);
-    case kMean: return (g * (static_cast<double>(g.value().type.size()) / static_cast<double>(element_count(shape)))).broadcast(whole);
+    case kMean:
+      return (g * (static_cast<double>(g.value().type.size()) / static_cast<double>(element_count(shape))))
+          .broadcast(whole);
     case kProduct: return g * product_slopes(x, axes);
     case kMax:
     case kMin: break;

@@ -50,7 +50,9 @@ struct Linkage {
     return reshaped(by_group.transpose({0, 3, 2, 1}), shape);
   }
 
-  Term forwards(Term x, Term weights) const { return cropped(x.with(b.add(Conv{window(), groups}, {x, weights})), list_of(&WindowAxis::output)); }
+  Term forwards(Term x, Term weights) const {
+    return cropped(x.with(b.add(Conv{window(), groups}, {x, weights})), list_of(&WindowAxis::output));
+  }
 
   // The gradient of the input. Without strides it is a plain convolution, which has the better kernels.
   Term backwards(Term gradient, Term weights) const {
@@ -60,13 +62,15 @@ struct Linkage {
       mirrored.pads_before.push_back(a.extent() - 1 - a.pad_before);
       mirrored.pads_after.push_back(a.input + a.pad_before - a.output);
       if (a.stride > 1 || mirrored.pads_before.back() < 0 || mirrored.pads_after.back() < 0) {
-        return gradient.with(b.add(ConvTranspose{window(), groups}, {gradient, filters, kNoValue, b.integers(list_of(&WindowAxis::input))}));
+        return gradient.with(b.add(ConvTranspose{window(), groups},
+                                   {gradient, filters, kNoValue, b.integers(list_of(&WindowAxis::input))}));
       }
     }
     // Reversing the taps as one axis mirrors them along each.
     const Shape shape = shape_of(filters);
     const auto number = [&](int64_t value) { return b.integers({value}); };
-    const ValueId reversed = b.add(Slice{}, {reshaped(filters, {shape[0], -1, shape.back()}), number(-1), number(-kMaxElements - 1), number(1), number(-1)});
+    const ValueId reversed = b.add(Slice{}, {reshaped(filters, {shape[0], -1, shape.back()}), number(-1),
+                                             number(-kMaxElements - 1), number(1), number(-1)});
     return gradient.with(b.add(Conv{mirrored, groups}, {gradient, reshape(b, reversed, shape)}));
   }
 
@@ -87,8 +91,11 @@ struct Linkage {
     std::swap(across.strides, across.dilations);
     ValueIds parts;
     for (int64_t group = 0; group < groups; ++group) {
-      const auto part = [&](Term image, int64_t size) { return image.slice(rank - 1, group * size, (group + 1) * size).transpose(ends_swapped); };
-      parts.push_back(cropped(x.with(b.add(Conv{across}, {part(x, depth), part(gradient, filters)})), taps).transpose(ends_swapped));
+      const auto part = [&](Term image, int64_t size) {
+        return image.slice(rank - 1, group * size, (group + 1) * size).transpose(ends_swapped);
+      };
+      parts.push_back(cropped(x.with(b.add(Conv{across}, {part(x, depth), part(gradient, filters)})), taps)
+                          .transpose(ends_swapped));
     }
     return x.with(concat(b, parts));
   }
@@ -108,8 +115,10 @@ Gradient of_conv_transpose(const Backward& at, size_t operand) {
   if (operand == 2) return of_bias(at);
   const ConvTranspose& op = *at.node.op.as<ConvTranspose>();
   const Term x = at.operand(0);
-  const Linkage linkage{at.b, op.resolve(shape_of(x), shape_of(at.operand(1)), shape_of(at.gradient)), x.rank(), op.groups};
-  return operand == 0 ? linkage.forwards(at.gradient, linkage.swapped(at.operand(1))) : linkage.swapped(linkage.correlation(at.gradient, x));
+  const Linkage linkage{at.b, op.resolve(shape_of(x), shape_of(at.operand(1)), shape_of(at.gradient)), x.rank(),
+                        op.groups};
+  return operand == 0 ? linkage.forwards(at.gradient, linkage.swapped(at.operand(1)))
+                      : linkage.swapped(linkage.correlation(at.gradient, x));
 }
 
 Gradient of_matmul(const Backward& at, size_t operand) {
@@ -124,7 +133,8 @@ Gradient of_matmul(const Backward& at, size_t operand) {
     x = reshaped(x, {-1, shape_of(x).back()});
     g = reshaped(g, {-1, shape_of(g).back()});
   }
-  const ValueId product = is_transposed ? b.add(MatMul{}, {swap_last_axes(b, g), x}) : b.add(MatMul{}, {swap_last_axes(b, x), g});
+  const ValueId product =
+      is_transposed ? b.add(MatMul{}, {swap_last_axes(b, g), x}) : b.add(MatMul{}, {swap_last_axes(b, x), g});
   return summed_to(g.with(product), shape_of(at.operand(1)));
 }
 

@@ -10,13 +10,19 @@ namespace {
 using namespace ir;
 using Gradient = std::optional<Term>;
 
-Term zeros(Builder& b, const Shape& shape) { return Term(b, b.scalar(DType::kFloat32, 0)).broadcast({b.integers(shape)}); }
+Term zeros(Builder& b, const Shape& shape) {
+  return Term(b, b.scalar(DType::kFloat32, 0)).broadcast({b.integers(shape)});
+}
 
 Gradient of_reshape(const Backward& at, size_t /*operand*/) { return reshaped(at.gradient, shape_of(at.operand(0))); }
 
-Gradient of_broadcast(const Backward& at, size_t /*operand*/) { return summed_to(at.gradient, shape_of(at.operand(0))); }
+Gradient of_broadcast(const Backward& at, size_t /*operand*/) {
+  return summed_to(at.gradient, shape_of(at.operand(0)));
+}
 
-Gradient of_transpose(const Backward& at, size_t /*operand*/) { return at.gradient.transpose(inverse_permutation(at.node.op.as<Transpose>()->permutation)); }
+Gradient of_transpose(const Backward& at, size_t /*operand*/) {
+  return at.gradient.transpose(inverse_permutation(at.node.op.as<Transpose>()->permutation));
+}
 
 Gradient of_concat(const Backward& at, size_t operand) {
   const int axis = at.node.op.as<Concat>()->axis;
@@ -35,7 +41,8 @@ Gradient of_picks(const Backward& at, size_t /*operand*/) {
   operands[0] = reshaped(formats::positions(formats::count_of(b, count)), shape);
   if (at.node.op.is<Pad>()) operands = {operands[0], operands[1], b.scalar(DType::kInt64, static_cast<double>(count))};
   const ValueId places = reshape(b, b.add(at.node.op, operands), {-1, 1});
-  const ValueId sums = b.add(ScatterNd{ScatterNd::Reduction::kAdd}, {zeros(b, {count + 1}), places, reshaped(at.gradient, {-1})});
+  const ValueId sums =
+      b.add(ScatterNd{ScatterNd::Reduction::kAdd}, {zeros(b, {count + 1}), places, reshaped(at.gradient, {-1})});
   return reshaped(at.gradient.with(sums).slice(0, 0, count), shape);
 }
 
@@ -65,7 +72,8 @@ Gradient of_pad(const Backward& at, size_t operand) {
 Gradient of_gather(const Backward& at, size_t operand) {
   if (const Gather& op = *at.node.op.as<Gather>(); op.axis > 0 || op.batch_dims > 0) return of_picks(at, operand);
   const ValueId places = unsqueeze(at.b, at.operand(1), Shape{-1});
-  return at.gradient.with(at.b.add(ScatterNd{ScatterNd::Reduction::kAdd}, {zeros(at.b, shape_of(at.operand(0))), places, at.gradient}));
+  return at.gradient.with(
+      at.b.add(ScatterNd{ScatterNd::Reduction::kAdd}, {zeros(at.b, shape_of(at.operand(0))), places, at.gradient}));
 }
 
 Gradient of_scatter(const Backward& at, size_t operand) {
@@ -93,7 +101,9 @@ Gradient of_resize(const Backward& at, size_t operand) {
       weights[high * output + position] += weight;
     }
     shape[axis] = input;
-    g = reshaped(g.with(at.b.add(MatMul{}, {at.b.constant(Tensor::of({input, output}, weights)), reshaped(g, {outer, output, inner})})), shape);
+    g = reshaped(g.with(at.b.add(MatMul{}, {at.b.constant(Tensor::of({input, output}, weights)),
+                                            reshaped(g, {outer, output, inner})})),
+                 shape);
   }
   return g;
 }

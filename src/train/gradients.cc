@@ -26,7 +26,8 @@ bool is_composite(const Op& op) { return op.is<LayerNorm, Lrn>(); }
 bool passes_changes_on(const Graph& graph, const Node& node, const std::vector<bool>& varying) {
   const auto is_real = [&](ValueId id) { return id != kNoValue && varying[id] && is_float(graph[id].dtype()); };
   const bool gives_reals = is_float(graph[node.output()].dtype()) || node.op.is<Quantize>();
-  const bool reads_integers = std::ranges::any_of(node.inputs, [&](ValueId id) { return id != kNoValue && varying[id] && !is_real(id); });
+  const bool reads_integers =
+      std::ranges::any_of(node.inputs, [&](ValueId id) { return id != kNoValue && varying[id] && !is_real(id); });
   return reads_integers ? !node.op.is<ShapeOf>() : gives_reals && std::ranges::any_of(node.inputs, is_real);
 }
 
@@ -62,7 +63,8 @@ Builder without_composites(const Graph& graph) {
     Node node{old.op, old.inputs};
     for (ValueId& id : node.inputs) id = copy_of(id);
     b.set_origin(old.origin);
-    const ValueIds results = is_composite(node.op) ? formats::writing::spell_out(b, node).ids : b.add_node(node.op, node.inputs);
+    const ValueIds results =
+        is_composite(node.op) ? formats::writing::spell_out(b, node).ids : b.add_node(node.op, node.inputs);
     for (size_t i = 0; i < results.size(); ++i) b.name(copies[old.outputs[i]] = results[i], graph[old.outputs[i]].name);
   }
   for (const Port& port : graph.outputs) b.output(port.name, copy_of(port.value));
@@ -79,10 +81,14 @@ void expect_gradients(const Graph& graph, std::span<const size_t> inputs) {
     const bool is_single = graph[node.output()].dtype() == DType::kFloat32;
     if (is_single && (is_composite(node.op) || rule_for(node.op) != nullptr)) continue;
     const std::string& place = node.origin.empty() ? node.op.describe() : node.origin;
-    ++missing.try_emplace(place.substr(0, place.find(' ')), place + (is_single ? "" : text(" on ", graph[node.output()].dtype())), 0).first->second.second;
+    ++missing
+          .try_emplace(place.substr(0, place.find(' ')),
+                       place + (is_single ? "" : text(" on ", graph[node.output()].dtype())), 0)
+          .first->second.second;
   }
   std::vector<std::string> items;
-  for (const auto& [name, uses] : missing) items.push_back(uses.first + (uses.second > 1 ? text(" and ", uses.second - 1, " more") : ""));
+  for (const auto& [name, uses] : missing)
+    items.push_back(uses.first + (uses.second > 1 ? text(" and ", uses.second - 1, " more") : ""));
   if (!items.empty()) unsupported("these operators have no gradient: ", join(items, ", "));
 }
 
@@ -90,7 +96,9 @@ Graph differentiate(const Graph& graph, std::span<const size_t> inputs) {
   expect_gradients(graph, inputs);
   Builder b = without_composites(graph);
   const std::vector<bool> between = values_between(b.graph(), inputs);
-  const auto filled = [&](ValueId like, double value) { return Term(b, like).constant(value).broadcast({b.integers(b[like].type.shape())}); };
+  const auto filled = [&](ValueId like, double value) {
+    return Term(b, like).constant(value).broadcast({b.integers(b[like].type.shape())});
+  };
 
   std::map<ValueId, Term> gradients;
   const size_t forward_nodes = b.graph().nodes.size();
@@ -104,12 +112,14 @@ Graph differentiate(const Graph& graph, std::span<const size_t> inputs) {
       if (node.inputs[i] == kNoValue || !between[node.inputs[i]]) continue;
       const std::optional<Term> share = rule_for(node.op)({b, node, found->second}, i);
       if (!share) continue;
-      if (const auto [sum, is_first] = gradients.emplace(node.inputs[i], *share); !is_first) sum->second = sum->second + *share;
+      if (const auto [sum, is_first] = gradients.emplace(node.inputs[i], *share); !is_first)
+        sum->second = sum->second + *share;
     }
   }
   for (const size_t index : inputs) {
     const Port& port = b.graph().inputs[index];
-    b.output("gradient of " + port.name, gradients.contains(port.value) ? gradients.at(port.value) : filled(port.value, 0));
+    b.output("gradient of " + port.name,
+             gradients.contains(port.value) ? gradients.at(port.value) : filled(port.value, 0));
   }
   return std::move(b).finish();
 }

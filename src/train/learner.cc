@@ -26,7 +26,8 @@ constexpr size_t kMaxPlans = 6;
 Graph with_weight_inputs(Graph network, const ValueIds& trained) {
   for (const ValueId id : trained) {
     Value& value = network.values[id];
-    require(value.constant && value.dtype() == DType::kFloat32, "only float32 constants can be trained, not ", value.type);
+    require(value.constant && value.dtype() == DType::kFloat32, "only float32 constants can be trained, not ",
+            value.type);
     value.constant = nullptr;
     network.inputs.push_back({value.name, id});
   }
@@ -48,14 +49,16 @@ Graph with_loss(const Graph& network, Loss loss, const TensorType& target_type) 
   const Term targets(b, b.input("targets", target_type));
   const TensorType& type = output.value().type;
   if (!type.is_static()) unsupported("the size of the output depends on the data");
-  if (type.rank() == 0 || type.size() == 0) fail(ErrorKind::kInvalidInput, "expected a batch of results, but the output is ", type);
+  if (type.rank() == 0 || type.size() == 0)
+    fail(ErrorKind::kInvalidInput, "expected a batch of results, but the output is ", type);
 
   b.set_origin("the loss");
   Term losses = output;
   if (loss == Loss::kCrossEntropy) {
     losses = output.with(b.add(SparseCrossEntropy{}, {reshaped(output, {type.shape()[0], -1}), targets}));
   } else {
-    if (target_type.dtype != DType::kFloat32 || target_type.size() != type.size()) fail(ErrorKind::kInvalidInput, "expected targets like the output, ", type, ", got ", target_type);
+    if (target_type.dtype != DType::kFloat32 || target_type.size() != type.size())
+      fail(ErrorKind::kInvalidInput, "expected targets like the output, ", type, ", got ", target_type);
     const Term error = output - reshaped(targets, type.shape());
     losses = reshaped(error * error, {-1});
   }
@@ -106,20 +109,25 @@ struct Learner::Impl {
   std::vector<Tensor> weights;
   std::vector<Tensor> gradients;
 
-  Impl(Loss chosen, const Optimizer& optimizer, int threads) : loss(chosen), updater(optimizer), machine(std::clamp(threads, 1, runtime::usable_cpus())) {}
+  Impl(Loss chosen, const Optimizer& optimizer, int threads)
+      : loss(chosen), updater(optimizer), machine(std::clamp(threads, 1, runtime::usable_cpus())) {}
 
   Graph graph_for(const std::vector<TensorType>& types, bool has_gradients) const {
     std::vector<Value> inputs;
     for (const TensorType& type : types) inputs.push_back({.type = type});
-    Graph graph = with_loss(passes::specialize(network, std::span(inputs).first(inputs.size() - 1)), loss, types.back());
+    Graph graph =
+        with_loss(passes::specialize(network, std::span(inputs).first(inputs.size() - 1)), loss, types.back());
     for (const Node& node : graph.nodes) {
-      if (node.op.is_dynamic() || !graph[node.output()].type.is_static()) unsupported(node.origin, ": what depends on the data for its course or its size can't be trained");
+      if (node.op.is_dynamic() || !graph[node.output()].type.is_static())
+        unsupported(node.origin, ": what depends on the data for its course or its size can't be trained");
     }
     return passes::specialize(has_gradients ? differentiate(graph, weight_inputs) : graph, inputs);
   }
 
   runtime::Program& program_for(std::span<const Tensor> operands, bool has_gradients) {
-    const auto found = std::ranges::find_if(plans, [&](const Plan& plan) { return plan.has_gradients == has_gradients && std::ranges::equal(operands, plan.types, fits); });
+    const auto found = std::ranges::find_if(plans, [&](const Plan& plan) {
+      return plan.has_gradients == has_gradients && std::ranges::equal(operands, plan.types, fits);
+    });
     if (found != plans.end()) {
       plans.splice(plans.begin(), plans, found);
       return *plans.front().program;
@@ -137,25 +145,32 @@ struct Learner::Impl {
     if (inputs.size() != count) fail(ErrorKind::kInvalidInput, "expected ", count, " inputs, got ", inputs.size());
     for (size_t i = 0; i < count; ++i) {
       const Port& port = network.inputs[i];
-      if (!fits(inputs[i], network[port.value].type)) fail(ErrorKind::kInvalidInput, "input ", in_quotes(port.name), ": expected ", network[port.value].type, ", got ", type_of(inputs[i]));
+      if (!fits(inputs[i], network[port.value].type))
+        fail(ErrorKind::kInvalidInput, "input ", in_quotes(port.name), ": expected ", network[port.value].type,
+             ", got ", type_of(inputs[i]));
     }
     std::vector<Tensor> operands(inputs.begin(), inputs.end());
     operands.insert(operands.end(), weights.begin(), weights.end());
     operands.push_back(targets);
 
-    runtime::Program& program = in_input_context([&]() -> runtime::Program& { return program_for(operands, has_gradients); });
+    runtime::Program& program =
+        in_input_context([&]() -> runtime::Program& { return program_for(operands, has_gradients); });
     std::vector<Tensor> results;
-    for (const Port& port : std::span(program.graph().outputs).first(2)) results.push_back(TensorAccess::uninitialized(DType::kFloat32, program.graph()[port.value].type.shape()));
-    while (has_gradients && gradients.size() < weights.size()) gradients.emplace_back(DType::kFloat32, weights[gradients.size()].shape());
+    for (const Port& port : std::span(program.graph().outputs).first(2))
+      results.push_back(TensorAccess::uninitialized(DType::kFloat32, program.graph()[port.value].type.shape()));
+    while (has_gradients && gradients.size() < weights.size())
+      gradients.emplace_back(DType::kFloat32, weights[gradients.size()].shape());
     if (has_gradients) results.insert(results.end(), gradients.begin(), gradients.end());
     program.run(machine, operands, results, nullptr);
     return {results[0].values<float>()[0], loss == Loss::kCrossEntropy ? count_correct(results[1], targets) : 0};
   }
 };
 
-Learner::Learner(Graph network, ValueIds trained, Loss loss, const Optimizer& optimizer, int threads) : impl_(std::make_unique<Impl>(loss, optimizer, threads)) {
+Learner::Learner(Graph network, ValueIds trained, Loss loss, const Optimizer& optimizer, int threads)
+    : impl_(std::make_unique<Impl>(loss, optimizer, threads)) {
   const Value& output = network[network.outputs.at(0).value];
-  if (output.dtype() != DType::kFloat32) unsupported("the output is ", output.dtype(), ", and only float32 can be trained");
+  if (output.dtype() != DType::kFloat32)
+    unsupported("the output is ", output.dtype(), ", and only float32 can be trained");
   for (const ValueId id : trained) {
     impl_->weight_inputs.push_back(network.inputs.size() + impl_->weights.size());
     impl_->weights.push_back(copy_of(network[id].constant->load()));
@@ -174,7 +189,9 @@ Score Learner::step(std::span<const Tensor> inputs, const Tensor& targets) {
   return before;
 }
 
-Score Learner::score(std::span<const Tensor> inputs, const Tensor& targets) { return impl_->run(inputs, targets, false); }
+Score Learner::score(std::span<const Tensor> inputs, const Tensor& targets) {
+  return impl_->run(inputs, targets, false);
+}
 
 std::vector<Tensor> Learner::gradients(std::span<const Tensor> inputs, const Tensor& targets, Score& score) {
   score = impl_->run(inputs, targets, true);

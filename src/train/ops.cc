@@ -12,7 +12,8 @@ using namespace ir;
 
 // These loops are over channels, and the compiler vectorises them.
 
-void keep_greater(const float* __restrict x, int32_t pixel, float* __restrict best, int32_t* __restrict places, int64_t count) {
+void keep_greater(const float* __restrict x, int32_t pixel, float* __restrict best, int32_t* __restrict places,
+                  int64_t count) {
   for (int64_t c = 0; c < count; ++c) {
     const bool is_greater = x[c] > best[c];
     places[c] += (pixel - places[c]) & -static_cast<int32_t>(is_greater);
@@ -20,7 +21,8 @@ void keep_greater(const float* __restrict x, int32_t pixel, float* __restrict be
   }
 }
 
-void add_where(const float* __restrict terms, const int32_t* __restrict places, int32_t pixel, float* __restrict sums, int64_t count) {
+void add_where(const float* __restrict terms, const int32_t* __restrict places, int32_t pixel, float* __restrict sums,
+               int64_t count) {
   for (int64_t c = 0; c < count; ++c) {
     const float term = terms[c];
     sums[c] += places[c] == pixel ? term : 0.0F;
@@ -39,8 +41,10 @@ void add_products(const float* __restrict a, const float* __restrict b, float* _
 
 std::vector<TensorType> SparseCrossEntropy::infer(const Operands& in) const {
   in.expect_at_most(2);
-  require(in[0].dtype() == DType::kFloat32 && in[0].rank() == 2, "expected float32 logits [batch, classes], got ", in[0].type);
-  require(is_integer(in[1].dtype()) && in[1].rank() == 1 && in[1].dims()[0].may_be(in[0].dims()[0]), "expected ", in[0].dims()[0], " integer classes, got ", in[1].type);
+  require(in[0].dtype() == DType::kFloat32 && in[0].rank() == 2, "expected float32 logits [batch, classes], got ",
+          in[0].type);
+  require(is_integer(in[1].dtype()) && in[1].rank() == 1 && in[1].dims()[0].may_be(in[0].dims()[0]), "expected ",
+          in[0].dims()[0], " integer classes, got ", in[1].type);
   return {in[0].type.with_dims({in[0].dims()[0]}), in[0].type};
 }
 
@@ -52,7 +56,8 @@ void SparseCrossEntropy::evaluate(Call& call) const {
   float* gradient = call.write<float>(kGradient).data();
   for (size_t sample = 0; sample < labels.size(); ++sample, logits += classes, gradient += classes) {
     const int64_t label = labels[sample];
-    if (label < 0 || label >= classes) fail(ErrorKind::kInvalidInput, "the label ", label, " is outside the ", classes, " classes");
+    if (label < 0 || label >= classes)
+      fail(ErrorKind::kInvalidInput, "the label ", label, " is outside the ", classes, " classes");
     const int64_t top = std::max_element(logits, logits + classes) - logits;
     // The sum less the 1 that the top adds, which would swallow a small rest.
     double rest = 0;
@@ -61,7 +66,8 @@ void SparseCrossEntropy::evaluate(Call& call) const {
       rest += c == top ? gradient[c] - 1 : gradient[c];
     }
     losses[sample] = static_cast<float>(std::log1p(rest) + (double{logits[top]} - logits[label]));
-    for (int64_t c = 0; c < classes; ++c) gradient[c] = static_cast<float>(gradient[c] / (1 + rest) - (c == label ? 1 : 0));
+    for (int64_t c = 0; c < classes; ++c)
+      gradient[c] = static_cast<float>(gradient[c] / (1 + rest) - (c == label ? 1 : 0));
   }
 }
 
@@ -79,13 +85,19 @@ void PoolGradient::evaluate(Call& call) const {
   const auto spread_maximum = [&](const Shape& position) {
     std::ranges::fill(best, -std::numeric_limits<float>::infinity());
     std::ranges::fill(places, -1);
-    for_each_tap(axes, position, [&](int64_t pixel, int64_t tap) { keep_greater(x + pixel * channels, static_cast<int32_t>(tap), best.data(), places.data(), channels); });
-    for_each_tap(axes, position, [&](int64_t pixel, int64_t tap) { add_where(given, places.data(), static_cast<int32_t>(tap), result + pixel * channels, channels); });
+    for_each_tap(axes, position, [&](int64_t pixel, int64_t tap) {
+      keep_greater(x + pixel * channels, static_cast<int32_t>(tap), best.data(), places.data(), channels);
+    });
+    for_each_tap(axes, position, [&](int64_t pixel, int64_t tap) {
+      add_where(given, places.data(), static_cast<int32_t>(tap), result + pixel * channels, channels);
+    });
   };
   const auto spread_average = [&](const Shape& position) {
     int64_t count = 1;
     for (int axis = 0; axis < position.rank(); ++axis) count *= pool.counted_taps(axes[axis], position[axis]);
-    for_each_tap(axes, position, [&](int64_t pixel, int64_t /*tap*/) { add_scaled(given, 1 / static_cast<float>(count), result + pixel * channels, channels); });
+    for_each_tap(axes, position, [&](int64_t pixel, int64_t /*tap*/) {
+      add_scaled(given, 1 / static_cast<float>(count), result + pixel * channels, channels);
+    });
   };
   for (int64_t image = 0; image < shape[0]; ++image, x += image_size, result += image_size) {
     std::fill_n(result, image_size, 0.0F);
@@ -117,7 +129,8 @@ void DepthwiseGradient::evaluate(Call& call) const {
   float* sums = all.data();
   const auto add_tap = [&](int64_t pixel, int64_t tap) {
     if (multiplier == 1) return add_products(x + pixel * channels, given, sums + tap * filters, filters);
-    for (int64_t c = 0; c < channels; ++c) add_scaled(given + c * multiplier, x[pixel * channels + c], sums + tap * filters + c * multiplier, multiplier);
+    for (int64_t c = 0; c < channels; ++c)
+      add_scaled(given + c * multiplier, x[pixel * channels + c], sums + tap * filters + c * multiplier, multiplier);
   };
   for (int64_t image = 0; image < shape[0]; ++image, x += strides_of(shape)[0], sums += element_count(taps) * filters) {
     for_each_position(spatial(call.input(1).shape), [&](const Shape& position) {

@@ -6,8 +6,8 @@
 
 namespace tercel::train {
 
-// (logits [batch, classes], integer classes [batch]) -> (the loss of each sample [batch], its gradient [batch, classes])
-// The loss is -log(softmax(logits)[class]), which no logit can overflow. A class out of range is an error.
+// (logits [batch, classes], integer classes [batch]) -> (the loss of each sample [batch], its gradient [batch,
+// classes]) The loss is -log(softmax(logits)[class]), which no logit can overflow. A class out of range is an error.
 struct SparseCrossEntropy {
   enum Result : uint8_t { kLosses, kGradient };
 

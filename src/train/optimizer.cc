@@ -14,7 +14,8 @@ constexpr int64_t kPiece = 1 << 14;
 // The averages for a weight without a gradient fall towards zero, where arithmetic becomes a hundred times slower.
 float flushed(float x) { return std::abs(x) < 1e-30F ? 0.0F : x; }
 
-void sgd(float* __restrict weights, float* __restrict velocities, const float* __restrict gradients, int64_t count, float rate, float momentum) {
+void sgd(float* __restrict weights, float* __restrict velocities, const float* __restrict gradients, int64_t count,
+         float rate, float momentum) {
   for (int64_t i = 0; i < count; ++i) {
     velocities[i] = flushed(momentum * velocities[i] + gradients[i]);
     weights[i] -= rate * velocities[i];
@@ -22,7 +23,8 @@ void sgd(float* __restrict weights, float* __restrict velocities, const float* _
 }
 
 // `rate` and `epsilon` hold the corrections for the averages' start at zero.
-void adam(float* __restrict weights, float* __restrict velocities, float* __restrict squares, const float* __restrict gradients, int64_t count, float rate, float decay, float epsilon) {
+void adam(float* __restrict weights, float* __restrict velocities, float* __restrict squares,
+          const float* __restrict gradients, int64_t count, float rate, float decay, float epsilon) {
   for (int64_t i = 0; i < count; ++i) {
     const float gradient = std::abs(gradients[i]) < 1e-15F ? 0.0F : gradients[i];
     velocities[i] = flushed(decay * velocities[i] + (1 - decay) * gradient);
@@ -41,7 +43,8 @@ void Updater::apply(std::span<Tensor> weights, std::span<const Tensor> gradients
   }
   const auto step = static_cast<double>(++steps_);
   const double square_share = std::sqrt(1 - std::pow(kSquareDecay, step));
-  const auto adam_rate = static_cast<float>(optimizer.learning_rate * square_share / (1 - std::pow(optimizer.momentum, step)));
+  const auto adam_rate =
+      static_cast<float>(optimizer.learning_rate * square_share / (1 - std::pow(optimizer.momentum, step)));
 
   for (size_t i = 0; i < weights.size(); ++i) {
     const std::span<float> all = weights[i].mutable_values<float>();
@@ -49,8 +52,10 @@ void Updater::apply(std::span<Tensor> weights, std::span<const Tensor> gradients
       const int64_t first = piece * kPiece;
       const int64_t count = std::min(kPiece, std::ssize(all) - first);
       const float* const gradient = &gradients[i].values<float>()[first];
-      if (!is_adam) return sgd(&all[first], &velocities_[i][first], gradient, count, optimizer.learning_rate, optimizer.momentum);
-      adam(&all[first], &velocities_[i][first], &squares_[i][first], gradient, count, adam_rate, optimizer.momentum, static_cast<float>(kEpsilon * square_share));
+      if (!is_adam)
+        return sgd(&all[first], &velocities_[i][first], gradient, count, optimizer.learning_rate, optimizer.momentum);
+      adam(&all[first], &velocities_[i][first], &squares_[i][first], gradient, count, adam_rate, optimizer.momentum,
+           static_cast<float>(kEpsilon * square_share));
     });
   }
 }

@@ -45,7 +45,8 @@ void check(const std::vector<Shape>& shapes, const Function& function, uint64_t 
   Random random(seed);
   std::vector<Tensor> narrow;
   std::vector<Tensor> wide;
-  for (const Shape& shape : shapes) wide.push_back(as(DType::kFloat64, narrow.emplace_back(random.tensor(DType::kFloat32, shape))));
+  for (const Shape& shape : shapes)
+    wide.push_back(as(DType::kFloat64, narrow.emplace_back(random.tensor(DType::kFloat32, shape))));
   std::vector<size_t> all(shapes.size());
   std::iota(all.begin(), all.end(), 0);
 
@@ -70,7 +71,8 @@ void check(const std::vector<Shape>& shapes, const Function& function, uint64_t 
       const double slope = (above - total()) / (2 * kStep);
       elements[i] = middle;
       ASSERT_NEAR(gradients[1 + input].values<float>()[i], slope, 1e-4 * (1 + std::abs(slope)))
-          << "element " << i << " of input " << input << " in\n" << to_text(forward);
+          << "element " << i << " of input " << input << " in\n"
+          << to_text(forward);
     }
   }
 }
@@ -83,10 +85,14 @@ TEST(Gradients, OfEachUnaryFunction) {
   using enum UnaryKind;
   for (int kind = 0; kind < static_cast<int>(kNot); ++kind) {
     const auto function = static_cast<UnaryKind>(kind);
-    const auto is_among = [&](std::initializer_list<UnaryKind> kinds) { return std::ranges::count(kinds, function) > 0; };
+    const auto is_among = [&](std::initializer_list<UnaryKind> kinds) {
+      return std::ranges::count(kinds, function) > 0;
+    };
     const double shift = is_among({kReciprocal, kSqrt, kRsqrt, kLog, kAcosh}) ? 2.5 : 0;
     const double scale = shift > 0 || is_among({kAsin, kAcos, kAtanh, kTan}) ? 0.9 : 4;
-    check({{24}}, [&](Builder& b, const Terms& x) { return unary(b, function, x[0] * scale + shift, 0.3, function == kClamp ? 2 : 0.5); });
+    check({{24}}, [&](Builder& b, const Terms& x) {
+      return unary(b, function, x[0] * scale + shift, 0.3, function == kClamp ? 2 : 0.5);
+    });
   }
   check({{24}}, applying(Unary{kClamp, 0, kInfinity}));
   check({{24}}, applying(Unary{kLeakyRelu, -0.5}));
@@ -95,7 +101,9 @@ TEST(Gradients, OfEachUnaryFunction) {
 TEST(Gradients, OfEachBinaryFunctionWithBroadcasting) {
   for (int kind = 0; kind <= static_cast<int>(BinaryKind::kAtan2); ++kind) {
     const auto function = static_cast<BinaryKind>(kind);
-    check({{2, 1, 4}, {3, 1}}, [&](Builder& /*b*/, const Terms& x) { return (function == BinaryKind::kPow ? x[0] + 1.5 : x[0]).apply(function, x[1]); });
+    check({{2, 1, 4}, {3, 1}}, [&](Builder& /*b*/, const Terms& x) {
+      return (function == BinaryKind::kPow ? x[0] + 1.5 : x[0]).apply(function, x[1]);
+    });
   }
   check({{3, 4}, {4}}, [](Builder& /*b*/, const Terms& x) { return where(x[0] < 0.0, x[0] * x[0], x[1]); });
 }
@@ -103,7 +111,8 @@ TEST(Gradients, OfEachBinaryFunctionWithBroadcasting) {
 TEST(Gradients, OfReductions) {
   using enum Reduce::Kind;
   for (const Reduce::Kind kind : {kSum, kMean, kProduct, kMax, kMin}) {
-    for (const Shape& axes : {Shape{1}, Shape{0, -1}}) check({{2, 3, 4}}, [&](Builder& /*b*/, const Terms& x) { return x[0].reduce(kind, axes); });
+    for (const Shape& axes : {Shape{1}, Shape{0, -1}})
+      check({{2, 3, 4}}, [&](Builder& /*b*/, const Terms& x) { return x[0].reduce(kind, axes); });
   }
   // One factor is zero, and then two are.
   check({{2, 3}}, [](Builder& b, const Terms& x) {
@@ -111,7 +120,9 @@ TEST(Gradients, OfReductions) {
     return (x[0] * mask).reduce(kProduct, {1});
   });
   for (const bool flag : {false, true}) {
-    check({{3, 5}}, [&](Builder& b, const Terms& x) { return b.add(Cumulative{.exclusive = flag, .reverse = !flag}, {x[0], b.integers({1})}); });
+    check({{3, 5}}, [&](Builder& b, const Terms& x) {
+      return b.add(Cumulative{.exclusive = flag, .reverse = !flag}, {x[0], b.integers({1})});
+    });
   }
 }
 
@@ -131,7 +142,8 @@ TEST(Gradients, OfMatrixProducts) {
 }
 
 Window random_window(Random& random, int rank, int64_t most_padding) {
-  Window window{.padding = random.pick({Padding::kExplicit, Padding::kExplicit, Padding::kSameUpper, Padding::kSameLower})};
+  Window window{.padding =
+                    random.pick({Padding::kExplicit, Padding::kExplicit, Padding::kSameUpper, Padding::kSameLower})};
   for (int axis = 0; axis < rank; ++axis) {
     window.strides.push_back(random.pick({1, 1, 2, 3}));
     window.dilations.push_back(random.pick({1, 1, 2}));
@@ -157,7 +169,8 @@ TEST(Gradients, OfConvolutions) {
     const int64_t filters = groups * random.between(1, 2);
     const Window window = random_window(random, rank, 2);
     const Shape x = random_shape(random, 2, rank, 5, rank < 3 ? 8 : 5, groups * depth);
-    check({x, random_shape(random, filters, rank, 1, 3, depth), {filters}}, applying(seed % 3 > 0 ? Op(Conv{window, groups}) : Op(ConvTranspose{window, groups})), seed);
+    check({x, random_shape(random, filters, rank, 1, 3, depth), {filters}},
+          applying(seed % 3 > 0 ? Op(Conv{window, groups}) : Op(ConvTranspose{window, groups})), seed);
   }
 }
 
@@ -167,7 +180,8 @@ TEST(Gradients, OfPooling) {
     const int rank = random.between(1, 2);
     Window window = random_window(random, rank, 1);
     window.ceil_mode = random.coin();
-    const Pool pool{random.pick({Pool::Kind::kMax, Pool::Kind::kAverage}), spatial(random_shape(random, 1, rank, 2, 3, 1)), window, random.coin()};
+    const Pool pool{random.pick({Pool::Kind::kMax, Pool::Kind::kAverage}),
+                    spatial(random_shape(random, 1, rank, 2, 3, 1)), window, random.coin()};
     check({random_shape(random, 2, rank, 5, 8, 9)}, applying(pool), seed);
   }
 }
@@ -188,13 +202,16 @@ TEST(Gradients, OfMovement) {
   with_lists(Gather{0}, {{2, -1, 0}});
   with_lists(Gather{1}, {{3, 3, 0}});
   with_lists(GatherNd{}, {{1, -2}});
-  for (int mode = 0; mode <= static_cast<int>(Pad::Mode::kWrap); ++mode) with_lists(Pad{static_cast<Pad::Mode>(mode)}, {{1, -1, 0, 2, 2, 1}});
+  for (int mode = 0; mode <= static_cast<int>(Pad::Mode::kWrap); ++mode)
+    with_lists(Pad{static_cast<Pad::Mode>(mode)}, {{1, -1, 0, 2, 2, 1}});
   with_lists(Resize{{0, 1}}, {{5, 3}});
   with_lists(Resize{{0, 1}, Resize::Mode::kLinear, Resize::Coordinates::kHalfPixel}, {{7, 3}});
   check({{2, 3}, {}}, [](Builder& b, const Terms& x) { return b.add(Pad{}, {x[0], b.integers({1, 0, 0, 2}), x[1]}); });
   check({{2, 3}, {2, 1}}, [](Builder& b, const Terms& x) { return concat(b, {x[0], x[1], x[0]}, 1); });
   for (const auto reduction : {ScatterNd::Reduction::kNone, ScatterNd::Reduction::kAdd}) {
-    check({{4, 3}, {2, 3}}, [&](Builder& b, const Terms& x) { return b.add(ScatterNd{reduction}, {x[0], reshape(b, b.integers({3, 1}), {2, 1}), x[1]}); });
+    check({{4, 3}, {2, 3}}, [&](Builder& b, const Terms& x) {
+      return b.add(ScatterNd{reduction}, {x[0], reshape(b, b.integers({3, 1}), {2, 1}), x[1]});
+    });
   }
 }
 
@@ -217,7 +234,8 @@ TEST(CrossEntropy, IsTheNegatedLogSoftmaxAtTheLabel) {
   check({{3, 5}}, by_formula);
   Builder b;
   b.output("", by_formula(b, {{b, b.input("", type_of(logits))}}));
-  const std::vector<Tensor> expected = interpret(train::differentiate(b.graph(), std::array<size_t, 1>{0}), {&logits, 1});
+  const std::vector<Tensor> expected =
+      interpret(train::differentiate(b.graph(), std::array<size_t, 1>{0}), {&logits, 1});
   const std::vector<Tensor> actual = interpret(cross_entropy({3, 5}, {4, 0, 2}), {&logits, 1});
   EXPECT_TRUE(is_close(actual[0], expected[0], 1e-6));
   EXPECT_TRUE(is_close(actual[1], expected[1], 1e-6));
@@ -232,19 +250,26 @@ TEST(CrossEntropy, NeitherOverflowsNorLosesASmallLoss) {
 
 TEST(CrossEntropy, NamesALabelOutOfRange) {
   const Tensor logits(DType::kFloat32, {1, 2});
-  EXPECT_THAT([&] { interpret(cross_entropy({1, 2}, {2}), {&logits, 1}); }, testing::ThrowsMessage<Error>(testing::HasSubstr("the label 2 is outside the 2 classes")));
+  EXPECT_THAT(
+      [&] {
+        interpret(cross_entropy({1, 2}, {2}), {&logits, 1});
+      },
+      testing::ThrowsMessage<Error>(testing::HasSubstr("the label 2 is outside the 2 classes")));
 }
 
 TEST(Gradients, ThatAreMissingAreNamed) {
   Builder b;
   const ValueId x = b.input("", {DType::kFloat32, {2, 1, 3}});
   b.set_origin("RNN 'memory'");
-  const ValueId y = b.add(Recurrent{Cell::kTanh}, {x, b.constant(Tensor(DType::kFloat32, {3, 3})), kNoValue, b.constant(Tensor(DType::kFloat32, {1, 3}))});
+  const ValueId y = b.add(Recurrent{Cell::kTanh}, {x, b.constant(Tensor(DType::kFloat32, {3, 3})), kNoValue,
+                                                   b.constant(Tensor(DType::kFloat32, {1, 3}))});
   b.set_origin("QuantizeLinear 'round'");
   const ValueIds parameters{b.scalar(DType::kFloat32, 1), b.scalar(DType::kInt8, 0)};
-  b.output("", b.add(Dequantize{}, {b.add(Quantize{}, {y, parameters[0], parameters[1]}), parameters[0], parameters[1]}));
-  EXPECT_THAT([&] { train::differentiate(b.graph(), std::array<size_t, 1>{0}); },
-              testing::ThrowsMessage<Error>(testing::ContainsRegex("no gradient: QuantizeLinear 'round'.*, RNN 'memory'")));
+  b.output("",
+           b.add(Dequantize{}, {b.add(Quantize{}, {y, parameters[0], parameters[1]}), parameters[0], parameters[1]}));
+  EXPECT_THAT(
+      [&] { train::differentiate(b.graph(), std::array<size_t, 1>{0}); },
+      testing::ThrowsMessage<Error>(testing::ContainsRegex("no gradient: QuantizeLinear 'round'.*, RNN 'memory'")));
 }
 
 }  // namespace
