@@ -31,6 +31,15 @@ class TensorFlowError(Exception):
 
 def raw_op(operator, /, **arguments):
     """The results of `tf.raw_ops.<operator>`, as a list of arrays. Quantized ones come back as plain integers."""
+    return _ask(operator, arguments)
+
+
+def in_tensorflow(function, /, **arguments):
+    """The results of `function(tf, **arguments)`, as a flat list of arrays. It must be in a module of `support`."""
+    return _ask(function, arguments)
+
+
+def _ask(operator, arguments):
     worker = _worker()
     pickle.dump((operator, arguments), worker.stdin)
     worker.stdin.flush()
@@ -68,7 +77,8 @@ def serve():
     while sys.stdin.buffer.peek(1):
         operator, arguments = pickle.load(sys.stdin.buffer)
         try:
-            results = getattr(tf.raw_ops, operator)(**{name: to_tensor(value) for name, value in arguments.items()})
+            function = functools.partial(operator, tf) if callable(operator) else getattr(tf.raw_ops, operator)
+            results = function(**{name: to_tensor(value) for name, value in arguments.items()})
             answer = [to_array(tensor) for tensor in tf.nest.flatten(results)], None
         except Exception as error:
             answer = None, f"{operator}: {error}"
