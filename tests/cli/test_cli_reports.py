@@ -15,7 +15,7 @@ def test_inspect_as_json(cli):
     assert report["format"] == "onnx"
     assert report["inputs"] == [{"name": "image", "dtype": "float32", "shape": [1, 1, 28, 28]}]
     assert report["outputs"] == [{"name": "probabilities", "dtype": "float32", "shape": [1, 10]}]
-    assert report["operator_counts"] == {"Conv": 3, "Relu": 3, "MaxPool": 3, "Flatten": 1, "Gemm": 1, "Softmax": 1}
+    assert report["operator_counts"] == {"Conv": 3, "Relu": 3, "MaxPool": 3, "Reshape": 1, "Gemm": 1, "Softmax": 1}
 
 
 def test_inspect_as_text(cli):
