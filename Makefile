@@ -4,6 +4,8 @@ PYTHON ?= python3
 PREFIX ?= /usr/local
 VENV ?= .venv
 BENCH_VENV ?= build/bench-venv
+TORCH_VENV ?= build/torch-venv
+TORCH_PYTHON ?=
 MODELS ?= $(wildcard ../shared/models)
 CASES ?= mlperf-tiny mnist-cntk face-short-range tflite-int8 mobilenet-v2
 CLANG_FORMAT ?= clang-format
@@ -28,7 +30,7 @@ CXX_FILES = $(shell find include src cli python examples tests bench -name '*.c'
 configure = cmake --preset $(1) --log-level=WARNING -U 'SKBUILD*' $(CMAKE_FLAGS)
 WITH_PYTHON = -DPython_EXECUTABLE=$(BIN)/python
 
-.PHONY: all demo install wheel test-wheel bench-programs
+.PHONY: all demo install wheel test-wheel bench-programs bench-training
 .PHONY: test test-sanitize test-arm64 lint format operators bench bench-compiled bench-choices clean
 .PHONY: build-tools python-tools test-tools arm64-tools lint-tools
 .NOTPARALLEL:
@@ -104,6 +106,10 @@ bench-programs: all $(BENCH_VENV)/bench.installed
 	$(BENCH_VENV)/bin/python -m pip install --quiet --disable-pip-version-check --no-deps openwakeword==0.5.1
 	PYTHONPATH=build/python $(BENCH_VENV)/bin/python -m bench.programs
 
+bench-training: all $(BENCH_VENV)/bench.installed $(if $(TORCH_PYTHON),,$(TORCH_VENV)/torch.installed)
+	PYTHONPATH=build/python $(BENCH_VENV)/bin/python -m bench.training \
+	  --torch-python $(or $(TORCH_PYTHON),$(TORCH_VENV)/bin/python) $(ARGS)
+
 bench-choices: build-tools
 	$(call configure,release)
 	cmake --build build --target bench_choices
@@ -133,6 +139,10 @@ define install_requirements
 endef
 
 $(VENV)/%.installed: %/requirements.txt python/requirements.txt
+	$(install_requirements)
+	@touch $@
+
+$(TORCH_VENV)/torch.installed: bench/torch.txt
 	$(install_requirements)
 	@touch $@
 

@@ -19,13 +19,13 @@ class Start:
     peak_mb: float  # Above Python with NumPy, so the engine's own code is counted.
 
 
-def _memory_mb(field: str) -> float:
+def memory_mb(field: str) -> float:
     # getrusage() would report the parent's peak, which a child inherits.
     status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
     return int(status[field].split()[0]) / 1024
 
 
-def _wait_until_idle() -> None:
+def wait_until_idle() -> None:
     """Pools spin for a while after a call, and would take cores from the engine that is timed next."""
     for _ in range(IDLE_PROBES):
         used = time.process_time()
@@ -50,14 +50,14 @@ def start_then_time(name: str, job: Job) -> Iterator[Start | list[float]]:
 
 def time_engine(engine: Engine, job: Job) -> Iterator[Start | list[float]]:
     """Yields a `Start`, then one round's samples each time it is resumed."""
-    baseline = _memory_mb("VmRSS")
+    baseline = memory_mb("VmRSS")
     module = engine.import_module()
     opened = time.perf_counter()
     run = engine.load(module, job)
     outputs = list(run())
-    result: Start | list[float] = Start(outputs, (time.perf_counter() - opened) * 1000, _memory_mb("VmHWM") - baseline)
+    result: Start | list[float] = Start(outputs, (time.perf_counter() - opened) * 1000, memory_mb("VmHWM") - baseline)
     while True:
         if job.threads > 1:
-            _wait_until_idle()
+            wait_until_idle()
         yield result
         result = _time_round(run)
