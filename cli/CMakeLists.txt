@@ -1,8 +1,9 @@
 add_executable(tercel_cli
   bench.cc compile.cc compiled_folder.cc convert.cc diff.cc inputs.cc inspect.cc main.cc manifest.cc print.cc
-  progress.cc quantize.cc recognize.cc run.cc shapes.cc)
+  progress.cc quantize.cc recognize.cc run.cc shapes.cc train.cc)
 target_link_libraries(tercel_cli PRIVATE
-  tercel_halide tercel_quantize tercel_tools CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  tercel_halide tercel_quantize tercel_tools tercel_train CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
+  ${CMAKE_DL_LIBS})
 # A wheel goes to other machines.
 set_source_files_properties(compile.cc PROPERTIES
   COMPILE_DEFINITIONS TERCEL_BUILD_PYTHON="$<$<NOT:$<BOOL:${SKBUILD}>>:${Python_EXECUTABLE}>")

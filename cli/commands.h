@@ -9,6 +9,7 @@
 #include "tercel/diff.h"
 #include "tercel/quantize.h"
 #include "tercel/session.h"
+#include "tercel/train.h"
 #include "vision/image_input.h"
 
 namespace tercel::cli {
@@ -70,6 +71,17 @@ struct QuantizeCommand {
   bool json = false;
 };
 void quantize(const QuantizeCommand& command);
+
+struct TrainCommand {
+  std::string model;
+  std::string output;
+  std::string data;
+  std::string plot;
+  TrainOptions options;
+  vision::ImageOptions image;
+  bool json = false;
+};
+void train_and_save(const TrainCommand& command);
 
 struct InspectOptions {
   std::string model;

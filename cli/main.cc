@@ -160,6 +160,53 @@ void add_quantize(CLI::App& app) {
   add_image_options(command, arguments.image);
 }
 
+void add_train(CLI::App& app) {
+  using Loss = TrainOptions::Loss;
+  using Optimizer = TrainOptions::Optimizer;
+  const auto [command, arguments] = add_command(app, "train", "Train or fine-tune a model", train_and_save);
+  TrainOptions& options = arguments.options;
+  add_model(command, arguments.model);
+  command.add_option("OUT", arguments.output, "Its extension names the format")->required()->type_name("");
+  command.add_option("--data", arguments.data, "A folder with a subfolder of images a class, a .npz, or IDX files")
+      ->required()
+      ->type_name("DATA")
+      ->check(expect_path);
+  command.add_flag("--from-scratch", options.from_scratch, "Start from seeded weights instead of the model's");
+  command.add_option("--init-stddev", options.init_stddev, "Of those weights (default: by fan-in)")->type_name("S");
+  command.add_flag("--new-head", options.new_head, "Replace the last layer to fit the classes, and train only that");
+  command.add_option("--freeze", options.freeze, "Keep these layers' weights: names, or patterns with * and ?")
+      ->type_name("NAME[,NAME]")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--epochs", options.epochs, "Passes over the data (default 10; more for a new head)")
+      ->type_name("N");
+  command.add_option("--batch", options.batch, "Samples in each update (default 32)")->type_name("N");
+  command.add_option("--learning-rate", options.learning_rate, "At its peak (default: by what is trained)")
+      ->type_name("R");
+  add_choice<Optimizer>(command, "--optimizer", options.optimizer,
+                        {{"adam", Optimizer::kAdam}, {"sgd", Optimizer::kSgd}}, "Default adam");
+  command.add_option("--momentum", options.momentum, "Also Adam's first decay rate (default 0.9)")->type_name("M");
+  add_choice<Loss>(command, "--loss", options.loss,
+                   {{"cross-entropy", Loss::kCrossEntropy}, {"mse", Loss::kMeanSquared}}, "Default cross-entropy");
+  const auto expect_no_sign = [](const std::string& number) {
+    return number.starts_with('-') ? "expected 0 or more" : "";
+  };
+  command.add_option("--seed", options.seed, "The same seed gives the same file (default 0)")
+      ->type_name("N")
+      ->check(expect_no_sign);
+  command
+      .add_option("--validation", options.validation, "The share to hold out (default: the data's test split, or 0.1)")
+      ->type_name("P");
+  command.add_option("--plot", arguments.plot, "Draw the curves of loss and accuracy")
+      ->type_name("OUT.svg")
+      ->check(expect_path);
+  command.add_option("--threads", options.threads, "Threads that work on it (default: one for each CPU)")
+      ->type_name("N")
+      ->check(CLI::Range(1, kMaxThreads).description(""));
+  add_json(command, arguments.json);
+  add_image_options(command, arguments.image);
+}
+
 void add_inspect(CLI::App& app) {
   const auto [command, options] = add_command(app, "inspect", "Show a model's inputs, outputs and cost", inspect);
   add_model(command, options.model);
@@ -262,6 +309,7 @@ void dispatch(int argc, char** argv) {
   add_convert(app);
   add_diff(app);
   add_quantize(app);
+  add_train(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

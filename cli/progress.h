@@ -12,10 +12,12 @@ class ProgressBar {
   ProgressBar() = default;
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
-  // Clears the bar, so that what is printed next has its line.
-  ~ProgressBar();
+  ~ProgressBar() { clear(); }
 
-  void show(std::string_view stage, size_t done, size_t total);
+  // A stage with a `remark` gets no line of its own: its caller sums it up at the end.
+  void show(std::string_view stage, size_t done, size_t total, std::string_view remark = {});
+  // So that what is printed next has the bar's line.
+  void clear();
 
  private:
   std::string stage_;

@@ -6,9 +6,8 @@
 
 #include <array>
 
-#include "arrays.h"
-#include "base/check.h"
 #include "gil.h"
+#include "named_arrays.h"
 #include "quantize/quantizer.h"
 #include "signals.h"
 
@@ -33,20 +32,6 @@ void bind_options(nb::module_& module) {
       .def_rw("threads", &QuantizeOptions::threads);
 }
 
-// Views of the arrays, which `owners` keeps.
-std::vector<files::NamedTensor> to_tensors(const nb::dict& arrays, nb::list& owners) {
-  std::vector<files::NamedTensor> tensors;
-  for (const auto [key, value] : arrays) {
-    const auto name = nb::cast<std::string>(key);
-    const nb::object array = to_dense_array(value);
-    owners.append(array);
-    const std::optional<Tensor> tensor = view_of(array);
-    if (!tensor) fail(ErrorKind::kInvalidInput, "calibration: expected an array of numbers as ", in_quotes(name));
-    tensors.push_back({name, *tensor});
-  }
-  return tensors;
-}
-
 nb::tuple to_tuple(const QuantizeReport& report) {
   nb::list layers;
   for (const QuantizeReport::Layer& layer : report.layers) {
@@ -66,7 +51,7 @@ nb::tuple quantize_file(const nb::bytes& source_path, const nb::bytes& target_pa
   const std::filesystem::path target = target_path.c_str();
   const std::filesystem::path calibration = data_path.c_str();
   nb::list owners;
-  const std::vector<files::NamedTensor> tensors = to_tensors(arrays, owners);
+  const std::vector<files::NamedTensor> tensors = to_named_tensors("calibration", arrays, owners);
   if (!progress.is_none()) {
     options.progress = [progress](std::string_view stage, size_t done, size_t total) {
       const HeldGil held;

@@ -1,6 +1,7 @@
 // Named arrays as samples and labels.
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/dtype.h"
 #include "data/fitting.h"
@@ -60,6 +61,28 @@ std::vector<int32_t> read_labels(const Arrays& arrays, const std::string& key, s
   return labels;
 }
 
+bool holds_targets(const Tensor& array, size_t count) {
+  return array && array.dtype() != DType::kComplex64 && (is_float(array.dtype()) || array.size() != count);
+}
+
+void read_answers(const Arrays& arrays, const std::string& key, bool as_targets, Samples& samples) {
+  if (!as_targets) {
+    samples.labels = read_labels(arrays, key, samples.count);
+    return;
+  }
+  const Tensor array = find(arrays, key);
+  if (!array || array.size() == 0 || array.shape().empty() || std::cmp_not_equal(array.shape()[0], samples.count)) {
+    refuse(in_quotes(key), ": expected targets for ", samples.count, " samples, got ",
+           array ? to_text(array.shape()) : "none");
+  }
+  samples.targets = [array, size = array.size() / samples.count](size_t index) {
+    std::vector<float> numbers(size);
+    const std::byte* const first = static_cast<const std::byte*>(array.data()) + index * size * size_of(array.dtype());
+    convert(array.dtype(), first, DType::kFloat32, numbers.data(), size);
+    return numbers;
+  };
+}
+
 std::vector<FittedArray> fit(const Arrays& arrays, const Keys& keys, const Model& model, const Options& options) {
   std::vector<FittedArray> fitted;
   for (const std::string& key : keys) {
@@ -91,11 +114,13 @@ Dataset of_arrays(const std::string& source, const Arrays& arrays, const Model& 
     const std::vector<FittedArray> fitted = fit(arrays, keys, model, options);
 
     Dataset dataset{.samples = samples_of(fitted, source + ": sample")};
-    if (options.labels) dataset.samples.labels = read_labels(arrays, is_split ? "y_train" : "y", dataset.samples.count);
+    const std::string answers = is_split ? "y_train" : "y";
+    const bool as_targets = options.targets && holds_targets(find(arrays, answers), dataset.samples.count);
+    if (options.labels) read_answers(arrays, answers, as_targets, dataset.samples);
     if (is_split && find(arrays, "x_test")) {
       Samples& test =
           dataset.test.emplace(samples_of(fit(arrays, {"x_test"}, model, options), source + ": test sample"));
-      if (options.labels) test.labels = read_labels(arrays, "y_test", test.count);
+      if (options.labels) read_answers(arrays, "y_test", as_targets, test);
     }
 
     for (const FittedArray& array : fitted) {

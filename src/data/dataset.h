@@ -19,6 +19,8 @@ struct Samples {
   // Where a sample comes from, for messages.
   std::function<std::string(size_t index)> place;
   std::vector<int32_t> labels;  // A class for each sample, if labels were asked for. None is negative.
+  // In their place, if targets were asked for and the data has some: the numbers that the model should give.
+  std::function<std::vector<float>(size_t index)> targets;
 };
 
 struct Dataset {
@@ -33,7 +35,8 @@ struct Dataset {
 
 struct Options {
   vision::ImageOptions image;
-  bool labels = false;  // Whether each sample needs a class.
+  bool labels = false;   // Whether each sample needs a class.
+  bool targets = false;  // Whether floats, or several numbers for each sample, may stand in for the classes.
 };
 
 // A folder of images, a .npy, a .npz, or IDX files: their folder, or the one with the images. Errors name the file.

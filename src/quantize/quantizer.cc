@@ -70,16 +70,7 @@ void add_notes(const Network& network, const Calibration& calibration, std::vect
 
 void check_target(const fs::path& target, std::span<const fs::path> inputs) {
   formats::format_for(target);
-  const std::string name = printable(target.string());
-  std::error_code ignored;
-  for (const fs::path& input : inputs) {
-    if (fs::equivalent(target, input, ignored)) {
-      fail(ErrorKind::kInvalidInput, name, ": this is also an input, which writing it would destroy");
-    }
-  }
-  if (target.has_parent_path() && !fs::is_directory(target.parent_path(), ignored)) {
-    fail(ErrorKind::kInvalidInput, name, ": there is no folder ", in_quotes(target.parent_path().string()));
-  }
+  files::check_writable(target, inputs);
 }
 
 data::Options data_options(const QuantizeOptions& options) {

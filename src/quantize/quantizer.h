@@ -6,7 +6,7 @@
 
 namespace tercel::quantizer {
 
-// Throws unless `target` names a format, lies in a folder, and is none of `inputs`.
+// Throws unless `target` names a format, can be written, and is none of `inputs`.
 void check_target(const std::filesystem::path& target, std::span<const std::filesystem::path> inputs);
 
 data::Options data_options(const QuantizeOptions& options);

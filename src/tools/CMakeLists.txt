@@ -4,11 +4,12 @@ tercel_layer(tools USES api files vision writers SOURCES
 # What a project links that has Tercel as a subdirectory.
 add_library(tercel_tools_public INTERFACE)
 add_library(tercel::tools ALIAS tercel_tools_public)
-target_link_libraries(tercel_tools_public INTERFACE tercel $<LINK_ONLY:tercel_quantize>)
+target_link_libraries(tercel_tools_public INTERFACE tercel $<LINK_ONLY:tercel_quantize> $<LINK_ONLY:tercel_train>)
 
 # What is installed. The tools need the engine's insides, which libtercel doesn't export, so they have their own copy.
-add_library(tercel_tools_shared SHARED $<TARGET_OBJECTS:tercel_tools> $<TARGET_OBJECTS:tercel_quantize>)
-target_link_libraries(tercel_tools_shared PRIVATE tercel_quantize INTERFACE tercel_shared)
+add_library(tercel_tools_shared SHARED
+  $<TARGET_OBJECTS:tercel_tools> $<TARGET_OBJECTS:tercel_quantize> $<TARGET_OBJECTS:tercel_train>)
+target_link_libraries(tercel_tools_shared PRIVATE tercel_quantize tercel_train INTERFACE tercel_shared)
 target_link_options(tercel_tools_shared PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:--gc-sections LINKER:--as-needed)
 set_target_properties(tercel_tools_shared PROPERTIES

@@ -210,6 +210,11 @@ bool quantizes(const Graph& graph) {
   });
 }
 
+void drop_hints(ModelFile& model) {
+  model.hints = {};
+  model.about.properties.erase("TFLITE_METADATA");
+}
+
 Written write_model(ModelFile model, const WriteOptions& options) {
   const Target& target = *find_target(options.format);
   Program program{model, options, {std::move(model.main)}, {}, properties_of(model, options)};

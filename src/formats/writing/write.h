@@ -45,6 +45,9 @@ bool quantizes(const ir::Graph& graph);
 // Quantize. They needn't be optimised. Throws an Error of kind kUnsupported that lists all that can't be written.
 Written write_model(ModelFile model, const WriteOptions& options);
 
+// Leaves out what the file's hints were read from, for a model that they no longer describe.
+void drop_hints(ModelFile& model);
+
 // For each input and output, whether its channels have moved.
 struct MovedPorts {
   std::vector<bool> inputs;
