@@ -10,10 +10,12 @@
 #include "custom.h"
 #include "formats/operator_names.h"
 #include "gil.h"
+#include "nn.h"
 #include "quantize.h"
 #include "session.h"
 #include "tercel/tercel.h"
 #include "tools.h"
+#include "train.h"
 #include "vision.h"
 
 namespace tercel::python {
@@ -217,8 +219,10 @@ NB_MODULE(_core, module) {
   bind_session(module);
   bind_vision(module);
   bind_quantize(module);
+  bind_train(module);
   bind_compat(module);
   bind_tools(module);
+  bind_nn(module);
   module.def("_restore_model", restore_model);
   module.def(
       "load", load, nb::arg().none(), nb::kw_only(), "custom_operators"_a = nb::none(),

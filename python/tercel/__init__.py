@@ -5,9 +5,11 @@ session = tercel.Session(model, threads=2)
 outputs = session.run({"image": pixels})
 """
 
+from tercel import nn
 from tercel._core import Error, Model, Quantization, Session, Signature, TensorInfo, __version__, load, simd_target
 from tercel._quantize import QuantizedLayer, QuantizeReport, quantize
 from tercel._tools import Conversion, Difference, TensorPair, convert, diff, draw_graph
+from tercel._train import TrainEpoch, TrainReport, TrainScore, train
 from tercel._vision import Classification, Classifier, Detection, Detector
 
 __all__ = [
@@ -26,11 +28,16 @@ __all__ = [
     "Signature",
     "TensorInfo",
     "TensorPair",
+    "TrainEpoch",
+    "TrainReport",
+    "TrainScore",
     "__version__",
     "convert",
     "diff",
     "draw_graph",
     "load",
+    "nn",
     "quantize",
     "simd_target",
+    "train",
 ]

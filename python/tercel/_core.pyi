@@ -1,7 +1,7 @@
 import enum
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, Protocol, TypeAlias, TypeVar, type_check_only
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar, overload, type_check_only
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -149,3 +149,72 @@ def _quantize(
     progress: Callable[[str, int, int], object] | None,
     /,
 ) -> tuple[float | None, list[tuple[str, str, bool, float, float]], list[str]]: ...
+
+class _TrainLoss(enum.Enum):
+    cross_entropy = 0
+    mse = 1
+
+class _TrainOptimizer(enum.Enum):
+    adam = 0
+    sgd = 1
+
+class _TrainOptions:
+    epochs: int | None
+    learning_rate: float | None
+    batch: int
+    optimizer: _TrainOptimizer
+    momentum: float
+    loss: _TrainLoss
+    seed: int
+    from_scratch: bool
+    init_stddev: float | None
+    new_head: bool
+    freeze: list[str]
+    validation: float | None
+    mean: list[float]
+    std: list[float]
+    bgr: bool
+    width: int
+    height: int
+    threads: int
+
+def _train(
+    source: bytes,
+    target: bytes,
+    data: bytes,
+    arrays: dict[str, object],
+    plot: bytes,
+    options: _TrainOptions,
+    progress: Callable[[str, int, int, tuple[float, float | None] | None], object] | None,
+    /,
+) -> tuple[list[tuple[tuple[float, float | None], tuple[float, float | None] | None]], int, bool, bool, list[str]]: ...
+
+class _Network:
+    @overload
+    def __init__(self, seed: int, stddev: float | None, /) -> None: ...
+    @overload
+    def __init__(self, model: Model, /) -> None: ...
+    def input(self, name: str, sample_shape: list[int], /) -> int: ...
+    def conv(
+        self, name: str, x: int, channels: int, taps: list[int], strides: list[int], same: bool, groups: int, /
+    ) -> int: ...
+    def pool(self, name: str, x: int, average: bool, taps: list[int], strides: list[int], same: bool, /) -> int: ...
+    def dense(self, name: str, x: int, units: int, /) -> int: ...
+    def flatten(self, name: str, x: int, /) -> int: ...
+    def activation(self, name: str, x: int, function: str, /) -> int: ...
+    def add(self, name: str, a: int, b: int, /) -> int: ...
+    def sample_shape(self, x: int, /) -> list[int]: ...
+    def finish(self, name: str, output: int, /) -> None: ...
+    def input_names(self) -> list[str]: ...
+    def names(self) -> list[str]: ...
+    def weight(self, index: int, /) -> NDArray[np.float32]: ...
+    def set_weight(self, index: int, values: object, /) -> None: ...
+    def save(self, path: bytes, batch: int | None, channels_last: bool | None, /) -> list[str]: ...
+
+class _Trainer:
+    def __init__(
+        self, network: _Network, classifies: bool, is_adam: bool, momentum: float, threads: int, /
+    ) -> None: ...
+    def step(self, x: list[NDArray[np.generic]], y: object, learning_rate: float, /) -> tuple[float, int]: ...
+    def score(self, x: list[NDArray[np.generic]], y: object, /) -> tuple[float, int]: ...
+    def gradients(self, x: list[NDArray[np.generic]], y: object, /) -> list[NDArray[np.float32]]: ...
