@@ -198,8 +198,12 @@ void pack(std::span<const float* const> columns, int64_t depth, int64_t depth_st
   const int64_t width = round_up(count, kLanes);
   const auto is_gap = [](const float* column, const float* next) { return next != column + 1; };
   if (std::adjacent_find(columns.begin(), columns.end(), is_gap) == columns.end()) {
+    // The hardware doesn't foresee rows that lie pages apart.
+    constexpr int64_t kRowsAhead = 24;
     for (int64_t k = 0; k < depth; ++k) {
+      const float* const ahead = columns[0] + std::min(k + kRowsAhead, depth - 1) * depth_stride;
       for_each_vector(count, [&](int64_t n, auto access) TERCEL_LAMBDA {
+        __builtin_prefetch(ahead + n);
         hn::Store(access.load(columns[0] + k * depth_stride + n), kFloats, panel + k * width + n);
       });
     }

@@ -8,6 +8,7 @@
 #include "ir/ops/fixed_reduce.h"
 #include "ir/ops/fixed_softmax.h"
 #include "ir/ops/integer_bilinear.h"
+#include "ir/ops/layer_norm.h"
 #include "ir/ops/top_k.h"
 #include "passes/rewriter.h"
 
@@ -131,6 +132,7 @@ class BatchedNode {
     if (const auto* const transpose = op.as<Transpose>()) return transpose->permutation[0] == 0;
     if (const auto* const resize = op.as<Resize>()) return !entry_for_first_axis(resize->axes);
     if (const auto* const softmax = op.as<Softmax>()) return !is_first(softmax->axis);
+    if (const auto* const norm = op.as<LayerNorm>()) return !is_first(norm->axis);
     if (const auto* const arg = op.as<ArgReduce>()) return !is_first(arg->axis);
     if (const auto* const top = op.as<TopK>()) return !is_first(top->axis);
     return false;

@@ -200,26 +200,32 @@ class Winograd {
   int64_t block_tiles_;
 };
 
-// The cheapest form, if that is clearly cheaper than the plain way: it is less exact and its weights are larger. It is
-// judged on one image, so that every batch gives the same results from the same packed weights.
+// The cheapest form, if that is clearly cheaper than the plain way: it is less exact and its weights are larger. For
+// constants it is judged on one image, so that every batch gives the same results from the same packed weights.
 std::optional<Winograd> choose_form(const Binding& binding, const ConvShape& shape) {
   constexpr double kWorthwhile = 0.85;
+  // Weights that change, as in training, are transformed in every run.
+  constexpr int64_t kLeastPixelsPerPacking = 1024;
   const auto is_plain = [](const ir::WindowAxis& axis) { return axis.stride == 1 && axis.dilation == 1; };
   if (shape.output_channels <= kernels::kMaxDotColumns) return std::nullopt;  // Those have a better kernel.
   if (shape.groups != 1 || !is_plain(shape.vertical) || !is_plain(shape.horizontal)) return std::nullopt;
-  ConvShape one_image = shape;
-  one_image.batch = 1;
+  ConvShape judged = shape;
+  if (binding.operand(1).constant) {
+    judged.batch = 1;
+  } else if (shape.output_pixels() < kLeastPixelsPerPacking) {
+    return std::nullopt;
+  }
   const auto fits = [&](const kernels::WinogradKernels& form) {
     return form.taps == shape.vertical.taps && form.taps == shape.horizontal.taps;
   };
   // A form is known by the side of its tiles, and the plain way is 1.
   std::vector<int64_t> sides{1};
   int64_t side = 1;
-  double least = kWorthwhile * direct_cost(one_image).total();
+  double least = kWorthwhile * direct_cost(judged).total();
   for (const kernels::WinogradKernels& form : kernels::winograd_kernels()) {
     if (!fits(form)) continue;
     sides.push_back(form.outputs);
-    const double cost = Winograd(one_image, form).cost().total();
+    const double cost = Winograd(judged, form).cost().total();
     if (cost >= least) continue;
     least = cost;
     side = form.outputs;
@@ -235,7 +241,7 @@ std::optional<Winograd> choose_form(const Binding& binding, const ConvShape& sha
 
 bool bind_winograd(Binding& binding) {
   const std::optional<ConvShape> shape = ConvShape::of(binding);
-  if (!shape || binding.result().dtype() != DType::kFloat32 || !binding.operand(1).constant) return false;
+  if (!shape || binding.result().dtype() != DType::kFloat32) return false;
   const std::optional<Activation> activation = Activation::of(binding.group());
   std::optional<Winograd> winograd = activation ? choose_form(binding, *shape) : std::nullopt;
   if (!winograd) return false;

@@ -70,6 +70,17 @@ TEST(Winograd, MatchesTheReferenceInEveryForm) {
   }
 }
 
+TEST(Winograd, TakesWeightsThatChangeIfTheImagesAreLarge) {
+  for (int seed = 0; seed < 6; ++seed) {
+    Trial t(seed);
+    t.force("winograd tile", 2);
+    const int64_t taps = t.random.pick({3, 5});
+    const Shape w{t.random.between(5, 40), taps, taps, t.random.between(5, 20)};
+    const ValueId x = t.input({8, t.random.between(16, 18), t.random.between(16, 18), w[3]});
+    ASSERT_TRUE(t.matches(t.b.add(Conv{}, {x, t.input(w), t.input({w[0]})}), "winograd"));
+  }
+}
+
 // Images of some megabytes, which no cache holds.
 TEST(Chain, TakesLargeImagesAndEpilogues) {
   for (int seed = 0; seed < 10; ++seed) {
