@@ -10,6 +10,7 @@ import json
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,8 +25,9 @@ LEAST_DIGIT_ACCURACY = 96
 MOST_POINTS_BEHIND = 2
 PICTURES = {"train": 2000, "t10k": 1000}
 CLOTHES = ("T-shirt", "trouser", "pullover", "dress", "coat", "sandal", "shirt", "sneaker", "bag", "boot")
-# Tercel's defaults for fine-tuning.
-BATCH, PEAK_RATE, WARM_UP, VALIDATION = 32, 3e-4, 0.05, 0.1
+SEEDS = (0, 1, 2)  # The order of the samples alone moves a short fine-tuning by several points.
+# Tercel's defaults for fine-tuning ten layers.
+BATCH, PEAK_RATE, WARM_UP, VALIDATION = 32, 1e-3, 0.05, 0.1
 
 
 @dataclass(frozen=True)
@@ -158,9 +160,9 @@ def in_tensorflow(tf: Any, source: Path) -> tuple[Any, list[Any]]:
     }
 
     def logits(pixels: Any) -> Any:
-        values = {graph.inputs[0]: pixels, **variables}
+        values: dict[int, Any] = {graph.inputs[0]: pixels, **variables}
         for name, op in operators_of(model):
-            x, *others = (values.get(index) for index in op.inputs)
+            x, *others = (values[index] for index in op.inputs if index in values)
             options = op.builtinOptions
             match name:
                 case "CONV_2D":
@@ -171,7 +173,7 @@ def in_tensorflow(tf: Any, source: Path) -> tuple[Any, list[Any]]:
                 case "AVERAGE_POOL_2D":
                     y = tf.nn.avg_pool2d(x, options.filterWidth, options.strideW, "VALID")
                 case "RESHAPE":
-                    y = tf.reshape(x, [len(x), -1])
+                    y = tf.reshape(x, [x.shape[0], -1])
                 case "FULLY_CONNECTED":
                     y = tf.matmul(x, others[0], transpose_b=True) + others[1]
                 case "SOFTMAX":
@@ -184,13 +186,13 @@ def in_tensorflow(tf: Any, source: Path) -> tuple[Any, list[Any]]:
     return logits, list(variables.values())
 
 
-def fine_tune_in_tensorflow(source: Path, seen: Pictures, unseen: Pictures) -> float:
+def fine_tune_in_tensorflow(source: Path, seen: Pictures, unseen: Pictures, seed: int) -> float:
     """The same share held out, schedule and choice of the best epoch, on classes in the order of their names."""
     tf = importlib.import_module("tensorflow")
     logits, variables = in_tensorflow(tf, source)
     place = np.argsort(np.argsort(CLOTHES))
     x, y = seen.pixels.astype(np.float32), place[seen.labels]
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     held, kept = np.split(rng.permutation(len(x)), [round(VALIDATION * len(x))])
     optimizer = tf.keras.optimizers.Adam(epsilon=1e-8)
     optimizer.build(variables)
@@ -218,12 +220,14 @@ def fine_tune_in_tensorflow(source: Path, seen: Pictures, unseen: Pictures) -> f
 
 def measure_all_layers(command: Path, source: Path, fashion: Path, scratch: Path) -> bool:
     seen, unseen = (clothes(fashion, part, 32, scratch) for part in PICTURES)
-    options = ("--epochs", EPOCHS, "--mean", 0, "--std", 1)
-    tercel(command, "train", source, target := scratch / "tuned.tflite", "--data", seen.folder, *options)
-    ours = classified_right(command, target, unseen)
-    theirs = fine_tune_in_tensorflow(source, seen, unseen)
-    print(f"all layers: {ours:.1f}%; the same training in TensorFlow: {theirs:.1f}%", flush=True)
-    return ours >= theirs - MOST_POINTS_BEHIND
+    target, ours, theirs = scratch / "tuned.tflite", [], []
+    for seed in SEEDS:
+        options = ("--epochs", EPOCHS, "--mean", 0, "--std", 1, "--seed", seed)
+        tercel(command, "train", source, target, "--data", seen.folder, *options)
+        ours.append(classified_right(command, target, unseen))
+        theirs.append(fine_tune_in_tensorflow(source, seen, unseen, seed))
+        print(f"all layers, seed {seed}: {ours[-1]:.1f}%; the same in TensorFlow: {theirs[-1]:.1f}%", flush=True)
+    return bool(np.mean(ours) >= np.mean(theirs) - MOST_POINTS_BEHIND)
 
 
 def main() -> int:
@@ -244,7 +248,7 @@ def main() -> int:
 
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        parts = {
+        parts: dict[str, Callable[[], bool]] = {
             "digits": lambda: measure_digits(command, scratch),
             "head": lambda: measure_head(command, mobilenet, fashion, scratch),
             "all-layers": lambda: measure_all_layers(command, resnet, fashion, scratch),

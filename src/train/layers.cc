@@ -17,7 +17,13 @@ namespace tercel::train {
 namespace {
 
 constexpr Recipe kFromScratch{.epochs = 10, .adam_rate = 1e-3, .sgd_rate = 2e-2};
-constexpr Recipe kFineTuning{.epochs = 10, .adam_rate = 3e-4, .sgd_rate = 3e-3};
+
+// The steps of all layers add up in the output, so a deep network takes smaller ones, lest it lose what it knows.
+Recipe fine_tuning(const std::vector<Parameter>& parameters) {
+  const auto layers = static_cast<double>(std::ranges::count(parameters, Parameter::Role::kWeights, &Parameter::role));
+  const double rate = 0.01 / std::max(layers, 10.0);
+  return {.epochs = 10, .adam_rate = rate, .sgd_rate = 3 * rate};
+}
 
 struct Network {
   formats::ModelFile file;
@@ -96,7 +102,7 @@ std::optional<formats::Written> train_layers(const Job& job) {
       initialize(network.parameters[i], options.init_stddev, random, weights[i].mutable_values<float>());
     }
     const size_t batch = objective.obstacle.empty() ? options.batch : 1;
-    const Recipe& recipe = options.from_scratch ? kFromScratch : kFineTuning;
+    const Recipe recipe = options.from_scratch ? kFromScratch : fine_tuning(network.parameters);
     if (!run_epochs(job, learner, objective.width, samples, batch, recipe, random)) return std::nullopt;
   }  // The learner's memory goes before the file takes its own.
   return write_trained(job, network.file, with_weights(network.graph, values_of(network.parameters), weights));

@@ -52,7 +52,7 @@ def refusal(*arguments, **options):
     """Of a call that fails before it trains, and writes nothing."""
     with pytest.raises(tercel.Error) as caught:
         train(*arguments, progress=lambda *_: pytest.fail("it started"), **options)
-    assert os.listdir() == ["in.onnx"]
+    assert list(Path().iterdir()) == [Path("in.onnx")]
     return str(caught.value)
 
 
@@ -117,7 +117,8 @@ def test_layers_of_every_kind_change():
         bias=(512,),
         last=(512, 3),
     )
-    train(source)
+    report = train(source, epochs=30, validation=0)
+    assert not any("one sample at a time" in note for note in report.notes)
     after = np.concatenate([array.ravel() for array in weights_of("out.onnx")])
     assert all(np.isin(array, after).mean() < 0.05 for array in weights_of("in.onnx"))
     assert accuracy() == 1
@@ -241,8 +242,9 @@ def test_a_new_head_keeps_integer_ports_signatures_and_every_bit_of_the_backbone
     tercel.train("in.tflite", "out.tflite", (levels, levels[:, 0] > 5), new_head=True)
 
     before, after = tercel.load("in.tflite"), tercel.load("out.tflite")
-    assert (after.outputs[0].dtype, after.outputs[0].quantization) == (np.int8, before.outputs[0].quantization)
-    assert list(after.signatures) == list(before.signatures)
+    assert (after.outputs[0].dtype, after.outputs[0].shape) == (np.int8, (1, 2))
+    assert repr(after.outputs[0].quantization) == repr(before.outputs[0].quantization)
+    assert [signature.name for signature in after.signatures] == ["serve"]
     assert accuracy("out.tflite", (levels[::16], levels[::16, 0] > 5)) == 1
     seen = []
     for path in ("in.tflite", "out.tflite"):
