@@ -6,6 +6,8 @@ option(TERCEL_PYTHON "Build the Python module" OFF)
 option(TERCEL_TOOLS "Build tercel::tools, even without the command and the Python module" OFF)
 option(TERCEL_TESTS "Build the C++ tests" OFF)
 option(TERCEL_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(TERCEL_UNITY "Compile several files at once, which more than halves the time of a whole build" ON)
+option(TERCEL_LINT "Only list the commands for clang-tidy, with all files of a target as one" OFF)
 option(TERCEL_WERROR "Treat warnings as errors" OFF)
 
 if(TERCEL_CLI OR TERCEL_PYTHON)

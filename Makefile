@@ -85,7 +85,7 @@ lint: lint-tools $(VENV)/tests.installed
 	$(BIN)/python -m mypy
 	$(call configure,lint) $(WITH_PYTHON)
 	cmake --build build/lint --target tercel_schemas
-	run-$(CLANG_TIDY) -p build/lint -quiet -hide-progress '$(FILES).*\.cc$$'
+	run-$(CLANG_TIDY) -p build/lint -quiet -hide-progress '^(?!.*(nanobind|common_files)).*$(FILES)'
 
 format: lint-tools $(VENV)/tests.installed
 	@echo "$(CLANG_FORMAT) -i" && $(CLANG_FORMAT) -i $(CXX_FILES)

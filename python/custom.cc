@@ -1,23 +1,16 @@
 #include "custom.h"
 
-#include <cstring>
-
 #include "base/check.h"
+#include "base/tensor_access.h"
 #include "gil.h"
 
 namespace tercel::python {
 namespace {
 
-// Elements are copied both ways, so that neither side can keep or change memory of the other's.
-Tensor copy_of(const Tensor& tensor) {
-  Tensor copy(tensor.dtype(), tensor.shape());
-  if (tensor.size() > 0) std::memcpy(copy.mutable_data(), tensor.data(), tensor.byte_size());
-  return copy;
-}
-
 nb::object to_python(int64_t number) { return nb::int_(number); }
 nb::object to_python(double number) { return nb::float_(number); }
 nb::object to_python(const std::string& string) { return to_str(string); }
+// Elements are copied both ways, so that neither side can keep or change memory of the other's.
 nb::object to_python(const Tensor& tensor) { return tensor ? to_array(copy_of(tensor)) : nb::none(); }
 
 template <class T>

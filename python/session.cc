@@ -102,7 +102,7 @@ std::vector<nb::object> Ports::targets_from(nb::handle out) const {
     const nb::object value = given.attr("pop")(output_names_[i], nb::none());
     if (!value.is_none()) targets[i] = to_target(value, outputs_[i]);
   }
-  if (given.size() > 0) {
+  if (!given.empty()) {
     fail(ErrorKind::kInvalidInput, "there is no output ", listed(given.keys()), ": the model has ",
          listed(output_names_));
   }

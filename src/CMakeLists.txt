@@ -1,7 +1,7 @@
 tercel_layer(base SOURCES
   buffer.cc bytes.cc dtype.cc fixed_point.cc mapping.cc process.cc rescale.cc shape.cc strided.cc tensor.cc text.cc)
 
-tercel_layer(ir USES base PRECOMPILE base/check.h ir/graph.h SOURCES
+tercel_layer(ir USES base SOURCES
   builder.cc call.cc compose.cc constant.cc graph.cc interpreter.cc nested.cc op.cc printer.cc tracking.cc type.cc
   value.cc
   ops/binary.cc ops/bitcast.cc ops/control.cc ops/cumulative.cc ops/detection.cc ops/determinant.cc ops/expect.cc
@@ -10,7 +10,7 @@ tercel_layer(ir USES base PRECOMPILE base/check.h ir/graph.h SOURCES
   ops/random.cc ops/ranged.cc ops/recurrent.cc ops/reduce.cc ops/region_pool.cc ops/resize.cc ops/scatter.cc
   ops/shape.cc ops/suppression.cc ops/top_k.cc ops/unary.cc ops/unique.cc ops/window.cc)
 
-tercel_layer(passes USES ir PRECOMPILE passes/rewriter.h SOURCES
+tercel_layer(passes USES ir SOURCES
   activations.cc axis_order.cc dense_layers.cc fold_affine.cc fold_padding.cc gelu.cc keep_integers.cc layer_norm.cc
   merge_siblings.cc open_batch.cc optimize.cc regroup_conv.cc reordered.cc rewriter.cc simplify.cc sink_transposes.cc
   subgraphs.cc tables.cc untranspose_conv.cc wanted_orders.cc)
@@ -27,7 +27,7 @@ target_compile_definitions(tercel_api PRIVATE TERCEL_VERSION="${PROJECT_VERSION}
 # The library has to stay small, and no run spends its time in these.
 set_source_files_properties(
   api/c.cc api/diagnostics.cc api/model.cc api/resized.cc ir/compose.cc ir/nested.cc ir/printer.cc
-  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os> SKIP_PRECOMPILE_HEADERS ON)
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
 # Above the inference library, for the command, the Python module and tercel::tools.
 if(TERCEL_TOOLS)

@@ -1,4 +1,4 @@
-tercel_layer(formats USES ir PRECOMPILE base/check.h formats/formats.h ir/compose.h SOURCES
+tercel_layer(formats USES ir SOURCES
   common/branches.cc common/fixed_arithmetic.cc common/movement.cc common/positions.cc common/reals.cc common/shapes.cc
   common/spectrum.cc common/taps.cc common/term.cc common/windows.cc
   external_files.cc formats.cc operator_names.cc recurrence.cc refusals.cc)

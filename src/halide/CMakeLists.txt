@@ -1,4 +1,4 @@
-tercel_layer(halide USES passes plan PRECOMPILE base/check.h halide/translation.h SOURCES
+tercel_layer(halide USES passes plan SOURCES
   driver.cc
   pipeline.cc
   program.cc
@@ -32,4 +32,5 @@ add_custom_command(
   DEPENDS ${common_files} ${PROJECT_SOURCE_DIR}/cmake/EmbedFiles.cmake
   COMMENT "Embedding the Halide generators"
   VERBATIM)
+set_source_files_properties(${embedded} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_sources(tercel_halide PRIVATE ${embedded})

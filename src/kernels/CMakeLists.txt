@@ -31,6 +31,8 @@ tercel_layer(kernels USES base SOURCES
   winograd.cc
 )
 target_link_libraries(tercel_kernels PRIVATE hwy::hwy)
+# Highway has each file include itself once for each target.
+set_target_properties(tercel_kernels PROPERTIES UNITY_BUILD OFF)
 if(NOT TERCEL_SANITIZE)
   target_compile_options(tercel_kernels PRIVATE $<$<CONFIG:Release>:-O3>)
 endif()

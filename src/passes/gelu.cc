@@ -46,7 +46,7 @@ std::optional<Cubic> polynomial(const Rewriter& r, ValueId y, ValueId x, int dep
 }
 
 // Exporters write their constants with as few as six digits.
-bool is_about(const std::optional<Cubic>& found, const Cubic& exact) {
+bool has_coefficients(const std::optional<Cubic>& found, const Cubic& exact) {
   return found &&
          std::ranges::equal(*found, exact, [](double a, double b) { return std::abs(a - b) <= 4e-6 * std::abs(b); });
 }
@@ -64,7 +64,7 @@ ValueId gelu_of(Rewriter& r, ValueId signal, ValueId gate) {
   const auto* const unary = op_of<ir::Unary>(r.producer(curve));
   if (unary == nullptr || (unary->kind != UnaryKind::kErf && unary->kind != UnaryKind::kTanh)) return kNoValue;
   const std::optional<Cubic> outer = polynomial(r, gate, curve);
-  if (!outer || !is_about(outer, {(*outer)[0], std::copysign((*outer)[0], (*outer)[1])})) return kNoValue;
+  if (!outer || !has_coefficients(outer, {(*outer)[0], std::copysign((*outer)[0], (*outer)[1])})) return kNoValue;
 
   // Both curves are odd, so 1 - erf(-t) is 1 + erf(t).
   const double sign = (*outer)[0] * (*outer)[1] < 0 ? -1 : 1;
@@ -73,7 +73,8 @@ ValueId gelu_of(Rewriter& r, ValueId signal, ValueId gate) {
   const Cubic inner = is_exact ? Cubic{0, sign / std::numbers::sqrt2} : Cubic{0, slope, 0, slope * 0.044715};
   for (const ValueId x : {signal, before_step(r, signal)}) {
     const std::optional<Cubic> line = polynomial(r, signal, x);
-    if (!line || *line != Cubic{0, (*line)[1]} || !is_about(polynomial(r, r.producer(curve)->input(0), x), inner))
+    if (!line || *line != Cubic{0, (*line)[1]} ||
+        !has_coefficients(polynomial(r, r.producer(curve)->input(0), x), inner))
       continue;
     const double rest = 2 * (*line)[1] * (*outer)[0];
     if (!std::isnormal(static_cast<float>(rest))) continue;

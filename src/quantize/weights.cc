@@ -12,7 +12,7 @@ namespace {
 constexpr double kMaxBias = 1 << 30;
 // A filter that training has all but removed would get a rescaling factor too small for some runtimes.
 constexpr float kLeastShareOfScale = 1e-6F;
-constexpr float kLeastScale = 1e-20F;
+constexpr float kLeastWeightScale = 1e-20F;
 
 // Calls `visit(filter, element)` for each element in order.
 template <class Visit>
@@ -33,7 +33,7 @@ IntegerWeights quantize_filters(const Tensor& weights, int axis, std::span<const
   std::vector<float> scales(split.size);
   for_each_weight(split,
                   [&](int64_t filter, int64_t i) { scales[filter] = std::max(scales[filter], std::abs(reals[i])); });
-  const float least = std::max(std::ranges::max(scales) / INT8_MAX * kLeastShareOfScale, kLeastScale);
+  const float least = std::max(std::ranges::max(scales) / INT8_MAX * kLeastShareOfScale, kLeastWeightScale);
 
   const std::vector<int32_t> zeros(split.size);
   IntegerWeights result{

@@ -1,4 +1,4 @@
-tercel_layer(runtime USES kernels passes plan PRECOMPILE base/check.h runtime/binding.h SOURCES
+tercel_layer(runtime USES kernels passes plan SOURCES
   binding.cc chains.cc cpus.cc executor.cc memory_map.cc program.cc weight_cache.cc workers.cc
   steps/binary.cc
   steps/binders.cc
@@ -46,3 +46,9 @@ tercel_layer(runtime USES kernels passes plan PRECOMPILE base/check.h runtime/bi
   steps/transpose.cc
 )
 target_link_libraries(tercel_runtime PRIVATE Threads::Threads)
+
+# The compiler inlines less in a large file, and these steps are where a run spends its time.
+set_target_properties(tercel_runtime PROPERTIES UNITY_BUILD ${TERCEL_LINT})
+if(NOT TERCEL_LINT)
+  target_precompile_headers(tercel_runtime PRIVATE <algorithm> <cmath> <numeric> <base/check.h> <runtime/binding.h>)
+endif()

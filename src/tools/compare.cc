@@ -109,7 +109,7 @@ Tensor adapted(const Tensor& tensor, const TensorInfo& from, const TensorInfo& t
                            (had.scales == wanted.scales && had.zero_points == wanted.zero_points);
   if (tensor.dtype() == to.dtype && same_scales) return with_channels_moved(tensor, to, move);
 
-  const Tensor real = with_channels_moved(real_values(tensor, from.quantization), to, move);
+  Tensor real = with_channels_moved(real_values(tensor, from.quantization), to, move);
   if (real.dtype() == to.dtype && !is_quantized(to.dtype, to.quantization)) return real;
   if (real.dtype() == DType::kComplex64 || to.dtype == DType::kComplex64) {
     fail(ErrorKind::kInvalidInput, in_quotes(from.name), " is ", tensor.dtype(), ", but ", in_quotes(to.name), " is ",

@@ -1,4 +1,5 @@
 // Operators on each element alone, reductions and losses.
+#include <cmath>
 #include <numbers>
 
 #include "ir/ops/cumulative.h"

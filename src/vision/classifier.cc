@@ -12,7 +12,7 @@
 namespace tercel::vision {
 namespace {
 
-constexpr std::string_view kKind = "an image classifier";
+constexpr std::string_view kClassifierKind = "an image classifier";
 
 // With open dimensions in the output, one run on a blank image tells.
 std::vector<int64_t> output_shape(const Model& model, const Options& options) {
@@ -27,15 +27,17 @@ std::vector<int64_t> output_shape(const Model& model, const Options& options) {
 }
 
 int64_t count_classes(const Model& model, const Options& options) {
-  expect_image_input(model, kKind);
-  if (model.outputs().size() != 1) refuse_model(model, kKind, text("it has ", model.outputs().size(), " outputs"));
+  expect_image_input(model, kClassifierKind);
+  if (model.outputs().size() != 1)
+    refuse_model(model, kClassifierKind, text("it has ", model.outputs().size(), " outputs"));
   const std::vector<int64_t> shape = output_shape(model, options);
   std::vector<int64_t> sizes = shape;
   std::erase_if(sizes, [](int64_t size) { return size == 1 || size == TensorInfo::kOpen; });
   const TensorInfo& output = model.outputs()[0];
   const bool holds_scores = is_float(output.dtype) || !output.quantization.scales.empty();
   if (sizes.size() > 1 || (sizes.size() == 1 && sizes[0] == 0) || !holds_scores) {
-    refuse_model(model, kKind, text("its output is ", type_text(output.dtype, shape), ", not one list of scores"));
+    refuse_model(model, kClassifierKind,
+                 text("its output is ", type_text(output.dtype, shape), ", not one list of scores"));
   }
   return sizes.empty() ? 1 : sizes[0];
 }

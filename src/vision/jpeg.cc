@@ -18,9 +18,9 @@ constexpr int kExifMarker = JPEG_APP0 + 1;
 // Encoders write about ten, and each costs a pass over the image however few bytes it has.
 constexpr int kMaxScans = 200;
 
-class Decoder {
+class JpegDecoder {
  public:
-  Decoder() {
+  JpegDecoder() {
     state.err = jpeg_std_error(&errors_);
     state.client_data = this;
     errors_.error_exit = stop;
@@ -29,9 +29,9 @@ class Decoder {
     call([&] { jpeg_create_decompress(&state); });
     state.progress = &progress_;
   }
-  Decoder(const Decoder&) = delete;
-  Decoder& operator=(const Decoder&) = delete;
-  ~Decoder() { jpeg_destroy_decompress(&state); }
+  JpegDecoder(const JpegDecoder&) = delete;
+  JpegDecoder& operator=(const JpegDecoder&) = delete;
+  ~JpegDecoder() { jpeg_destroy_decompress(&state); }
 
   // libjpeg fails by a jump, so `body` must hold nothing that has a destructor.
   template <class Body>
@@ -43,7 +43,7 @@ class Decoder {
   jpeg_decompress_struct state{};
 
  private:
-  static Decoder& of(j_common_ptr common) { return *static_cast<Decoder*>(common->client_data); }
+  static JpegDecoder& of(j_common_ptr common) { return *static_cast<JpegDecoder*>(common->client_data); }
   static void stop(j_common_ptr common) { std::longjmp(of(common).landing_, 1); }
 
   // libjpeg only warns when it makes up pixels for data that is missing or broken.
@@ -93,7 +93,7 @@ void inks_to_rgb(std::span<const uint8_t> inks, bool stores_light, uint8_t* rgb)
 }  // namespace
 
 Image decode_jpeg(std::span<const std::byte> file, int64_t max_pixels) {
-  Decoder decoder;
+  JpegDecoder decoder;
   jpeg_decompress_struct& state = decoder.state;
   decoder.call([&] {
     jpeg_mem_src(&state, reinterpret_cast<const unsigned char*>(file.data()), file.size());

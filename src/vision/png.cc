@@ -12,17 +12,17 @@ namespace tercel::vision {
 namespace {
 
 // libpng's simplified reader would take 16-bit samples as linear light, and so brighten them.
-class Decoder {
+class PngDecoder {
  public:
-  explicit Decoder(std::span<const std::byte> file)
+  explicit PngDecoder(std::span<const std::byte> file)
       : rest_(file),
         png_(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, stop, [](png_structp, png_const_charp) {})),
         info_(png_create_info_struct(png_)) {
     png_set_read_fn(png_, this, read);
   }
-  Decoder(const Decoder&) = delete;
-  Decoder& operator=(const Decoder&) = delete;
-  ~Decoder() { png_destroy_read_struct(&png_, &info_, nullptr); }
+  PngDecoder(const PngDecoder&) = delete;
+  PngDecoder& operator=(const PngDecoder&) = delete;
+  ~PngDecoder() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
   // libpng fails by a jump, so `body` must hold nothing that has a destructor.
   template <class Body>
@@ -37,13 +37,13 @@ class Decoder {
 
  private:
   static void stop(png_structp png, png_const_charp message) {
-    auto& kept = static_cast<Decoder*>(png_get_error_ptr(png))->message_;
+    auto& kept = static_cast<PngDecoder*>(png_get_error_ptr(png))->message_;
     std::snprintf(kept.data(), kept.size(), "%s", message);
     png_longjmp(png, 1);
   }
 
   static void read(png_structp png, png_bytep target, size_t count) {
-    Decoder& self = *static_cast<Decoder*>(png_get_io_ptr(png));
+    PngDecoder& self = *static_cast<PngDecoder*>(png_get_io_ptr(png));
     self.cut_short_ = count > self.rest_.size();
     if (self.cut_short_) png_longjmp(png, 1);
     std::memcpy(target, self.rest_.data(), count);
@@ -67,7 +67,7 @@ void put_on_white(std::span<const uint8_t> rgba, uint8_t* rgb) {
 }  // namespace
 
 Image decode_png(std::span<const std::byte> file, int64_t max_pixels) {
-  Decoder decoder(file);
+  PngDecoder decoder(file);
   Size size;
   decoder.call([&](png_structp png, png_infop info) {
     png_read_info(png, info);

@@ -8,7 +8,7 @@
 namespace tercel::formats::mnn {
 namespace {
 
-using enum schema::OpType;
+using Type = schema::OpType;
 
 bool is_among(const schema::Op& op, std::initializer_list<schema::OpType> types) {
   return std::ranges::count(types, op.type()) > 0;
@@ -16,16 +16,19 @@ bool is_among(const schema::Op& op, std::initializer_list<schema::OpType> types)
 
 bool only_moves(const schema::Op& op) {
   return is_among(
-      op, {BatchToSpaceND, BroadcastTo,  Concat,  ConvertTensor, Crop,    DepthToSpace, ExpandDims, Flatten,  Gather,
-           GatherV2,       Identity,     Pack,    Padding,       Permute, Raster,       Reshape,    Slice,    SliceTf,
-           SpaceToBatchND, SpaceToDepth, Squeeze, StridedSlice,  Tile,    Transpose,    Unpack,     Unsqueeze});
+      op,
+      {Type::BatchToSpaceND, Type::BroadcastTo,  Type::Concat,  Type::ConvertTensor, Type::Crop,     Type::DepthToSpace,
+       Type::ExpandDims,     Type::Flatten,      Type::Gather,  Type::GatherV2,      Type::Identity, Type::Pack,
+       Type::Padding,        Type::Permute,      Type::Raster,  Type::Reshape,       Type::Slice,    Type::SliceTf,
+       Type::SpaceToBatchND, Type::SpaceToDepth, Type::Squeeze, Type::StridedSlice,  Type::Tile,     Type::Transpose,
+       Type::Unpack,         Type::Unsqueeze});
 }
 
 bool is_convolution(const schema::Op& op) {
   const schema::Convolution2D* const table = op.parameters_as_Convolution2D();
   if (table == nullptr || items(op.inputs()).size() != 1) return false;
-  if (is_among(op, {ConvInt8, DepthwiseConvInt8})) return true;
-  return is_among(op, {Convolution, ConvolutionDepthwise}) && table->weight() == nullptr &&
+  if (is_among(op, {Type::ConvInt8, Type::DepthwiseConvInt8})) return true;
+  return is_among(op, {Type::Convolution, Type::ConvolutionDepthwise}) && table->weight() == nullptr &&
          has_integer_weights(fields_of(*table));
 }
 
@@ -71,10 +74,12 @@ const Steps* Int8Tensors::steps_of(int32_t tensor) const {
 
 // A tensor without a scale takes that on the other side of an operator that keeps the range of its elements.
 void Int8Tensors::share_steps(const schema::Op& op, bool forwards) {
-  if (!only_moves(op) && !is_among(op, {CropAndResize, Interp, Pooling, ReLU, ReLU6, ROIPooling})) return;
+  if (!only_moves(op) &&
+      !is_among(op, {Type::CropAndResize, Type::Interp, Type::Pooling, Type::ReLU, Type::ReLU6, Type::ROIPooling}))
+    return;
   std::vector<int64_t> from = to_integers(op.inputs());
   std::vector<int64_t> to = to_integers(op.outputs());
-  if (from.size() > 1 && !is_among(op, {Concat, Pack, Raster})) from.resize(1);
+  if (from.size() > 1 && !is_among(op, {Type::Concat, Type::Pack, Type::Raster})) from.resize(1);
   if (!forwards) std::swap(from, to);
   const Steps* const steps = from.size() == 1 ? steps_of(static_cast<int32_t>(from[0])) : nullptr;
   if (steps == nullptr) return;
@@ -92,14 +97,15 @@ bool Int8Tensors::runs_on_integers(const Context& c) const {
     if (steps == nullptr) return false;
     for (const int32_t tensor : *op.outputs()) keeps_scale = keeps_scale && same_scale(*steps, *steps_of(tensor));
   }
-  if (only_moves(op) || op.type() == Pooling) return keeps_scale;
-  if (op.type() == ReLU) return keeps_scale && c.parameters_or_defaults<schema::Relu>().slope() == 0;
-  if (op.type() == UnaryOp) {
+  if (only_moves(op) || op.type() == Type::Pooling) return keeps_scale;
+  if (op.type() == Type::ReLU) return keeps_scale && c.parameters_or_defaults<schema::Relu>().slope() == 0;
+  if (op.type() == Type::UnaryOp) {
     using enum schema::UnaryKind;
     const auto& table = c.parameters<schema::UnaryOp>();
     return table.table_int8() != nullptr || table.kind() == ABS || table.kind() == NEG || table.kind() == SIGN;
   }
-  return is_convolution(op) || is_among(op, {BinaryOp, Interp, LayerNorm, PReLU, Scale, Softmax});
+  return is_convolution(op) ||
+         is_among(op, {Type::BinaryOp, Type::Interp, Type::LayerNorm, Type::PReLU, Type::Scale, Type::Softmax});
 }
 
 Steps Int8Tensors::input_steps(int32_t tensor) const {

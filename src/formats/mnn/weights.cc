@@ -17,7 +17,7 @@ namespace {
 using ir::Constant;
 using Ptr = Constant::Ptr;
 
-enum Encoding : uint8_t { kIndexed = 1, kSparse = 2, kFloat16 = 3, kInt8 = 4 };
+enum Encoding : uint8_t { kIndexed = 1, kSparse = 2, kHalves = 3, kPlainInt8 = 4 };
 
 // The parts of encoded weights, in the order of the weight file.
 enum Part : uint8_t { kBuffer, kAlpha, kBias, kPlaces };
@@ -199,22 +199,23 @@ bool is_encoded(const WeightFields& fields) {
 }  // namespace
 
 bool has_integer_weights(const WeightFields& fields) {
-  return is_encoded(fields) && !is_pruned(fields) && fields.encoded->type() != kFloat16;
+  return is_encoded(fields) && !is_pruned(fields) && fields.encoded->type() != kHalves;
 }
 
 ScaledIntegers integer_weights(Constants& constants, const WeightFields& fields) {
   require(has_integer_weights(fields), "it has no integer weights");
   const schema::EncodedWeights& encoded = *fields.encoded;
   const int32_t encoding = encoded.type();
-  if (encoding != kIndexed && encoding != kSparse && encoding != kInt8) unsupported("weights of encoding ", encoding);
+  if (encoding != kIndexed && encoding != kSparse && encoding != kPlainInt8)
+    unsupported("weights of encoding ", encoding);
   const std::vector<float> alpha = to_vector<float>(alpha_of(constants, fields)->load());
   // The first files with plain integers say nothing of their pairs, and have no common factor.
-  const bool is_early = encoding == kInt8 && encoded.a_min() == 0 && std::abs(encoded.quant_scale()) < 1e-6F;
+  const bool is_early = encoding == kPlainInt8 && encoded.a_min() == 0 && std::abs(encoded.quant_scale()) < 1e-6F;
   const bool has_pairs = encoded.read_type() != 0 || is_early;
 
   ScaledIntegers weights;
   weights.integers = constants.once(&encoded, [&] {
-    if (encoding == kInt8) return list_of(constants, fields, encoded.buffer(), kBuffer, DType::kInt8);
+    if (encoding == kPlainInt8) return list_of(constants, fields, encoded.buffer(), kBuffer, DType::kInt8);
     const Ptr stream = list_of(constants, fields, encoded.buffer(), kBuffer, DType::kUInt8);
     const Tensor bytes = stream->load();
     Unpack unpack = StreamReader(bytes).read(encoding == kSparse, encoded.shape_int32());

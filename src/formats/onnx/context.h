@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -15,6 +16,8 @@ class GraphReader;
 
 using Integers = std::vector<int64_t>;
 using Names = std::vector<std::string_view>;
+
+inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 // One node of the file, as its lowering sees it. It notes which inputs and attributes are asked for, so that none can
 // go unheeded: see `check_all_read`.

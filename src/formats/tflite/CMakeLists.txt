@@ -9,3 +9,5 @@ target_sources(tercel_formats PRIVATE
   ops/rnn.cc ops/scatter.cc ops/search.cc ops/shape.cc ops/short_activations.cc ops/slice.cc ops/spatial.cc
   ops/unpooling.cc ops/variables.cc
 )
+# It configures FlatBuffers in its own way.
+set_source_files_properties(flex_map.cc TARGET_DIRECTORY tercel_formats PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -14,7 +14,7 @@ namespace {
 using flexbuffers::Reference;
 
 // Many entries may point to one list or string. In real options they add up to little more than their size.
-constexpr size_t kMaxExpansion = 16;
+constexpr size_t kMaxMapExpansion = 16;
 
 bool is_whole(Reference value) { return value.IsIntOrUint() || value.IsBool(); }
 bool is_number(Reference value) { return is_whole(value) || value.IsFloat(); }
@@ -22,7 +22,7 @@ bool is_text(Reference value) { return value.IsString() || value.IsKey(); }
 
 class Converter {
  public:
-  explicit Converter(size_t size) : allowance_(kMaxExpansion * size) {}
+  explicit Converter(size_t size) : allowance_(kMaxMapExpansion * size) {}
 
   std::string string(Reference value) {
     std::string characters = value.IsKey() ? value.AsKey() : value.AsString().str();

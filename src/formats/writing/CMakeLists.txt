@@ -5,8 +5,6 @@ add_library(tercel_writers STATIC
 target_link_libraries(tercel_writers PUBLIC tercel_formats tercel_passes PRIVATE tercel_dep::FlatBuffers tercel_dep::protozero)
 target_include_directories(tercel_writers SYSTEM PRIVATE ${generated})
 target_compile_options(tercel_writers PRIVATE $<$<CONFIG:Release>:-Os>)
-target_precompile_headers(tercel_writers PRIVATE
-  <algorithm> <cmath> <set> <formats/formats.h> <formats/common/term.h> <passes/rewriter.h> <flatbuffers/flatbuffers.h>)
 add_dependencies(tercel_writers tercel_schemas)
 
 foreach(format IN ITEMS mnn onnx tflite)

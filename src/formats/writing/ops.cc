@@ -60,7 +60,7 @@ std::vector<TensorType> RecurrentLayer::infer(const Operands& in) const {
 
 const Op& core_of(const Op& op) {
   if (const auto* const outer = op.as<ChannelsFirst>()) return core_of(outer->op);
-  return op.is<Scaled>() ? op.as<Scaled>()->op : op;
+  return op.is<Scaled>() ? op.as<Scaled>()->op : op;  // NOLINT(bugprone-return-const-ref-from-parameter)
 }
 
 const Scaled* scaled_in(const Op& op) {

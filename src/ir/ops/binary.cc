@@ -10,10 +10,10 @@ namespace {
 
 using enum BinaryKind;
 
-constexpr std::array kNames = {"add",   "sub",  "mul",        "div",   "floor_div", "mod",        "floor_mod",
-                               "pow",   "max",  "min",        "prelu", "atan2",     "shift_left", "shift_right",
-                               "equal", "less", "less_equal", "and",   "or",        "xor"};
-static_assert(kNames.size() == static_cast<size_t>(kXor) + 1);
+constexpr std::array kBinaryNames = {"add",   "sub",  "mul",        "div",   "floor_div", "mod",        "floor_mod",
+                                     "pow",   "max",  "min",        "prelu", "atan2",     "shift_left", "shift_right",
+                                     "equal", "less", "less_equal", "and",   "or",        "xor"};
+static_assert(kBinaryNames.size() == static_cast<size_t>(kXor) + 1);
 
 bool is_comparison(BinaryKind kind) { return kind >= kEqual && kind <= kLessEqual; }
 
@@ -119,7 +119,7 @@ void apply(Call& call, Function function) {
 
 }  // namespace
 
-std::string Binary::describe() const { return kNames[static_cast<size_t>(kind)]; }
+std::string Binary::describe() const { return kBinaryNames[static_cast<size_t>(kind)]; }
 
 TensorType Binary::infer(const Operands& in) const {
   in.expect_at_most(2);

@@ -13,8 +13,6 @@
 namespace tercel::ir {
 namespace {
 
-using enum Cumulative::Kind;
-
 double log_add_exp(double a, double b) {
   if (a == b) return a + std::numbers::ln2;  // Equal infinities have no difference.
   return std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
@@ -49,7 +47,7 @@ std::string Cumulative::describe() const {
 
 TensorType Cumulative::infer(const Operands& in) const {
   in.expect_at_most(2);
-  if (!is_float(in[0].dtype()) && (!is_integer(in[0].dtype()) || kind == kLogSumExp))
+  if (!is_float(in[0].dtype()) && (!is_integer(in[0].dtype()) || kind == Cumulative::Kind::kLogSumExp))
     unsupported(describe(), " of ", in[0].dtype());
   const Dims axes = in[1].elements();
   require(axes.size() == 1, "expected one axis, got ", in[1].type);
@@ -58,10 +56,11 @@ TensorType Cumulative::infer(const Operands& in) const {
 }
 
 void Cumulative::evaluate(Call& call) const {
-  if (kind == kLogSumExp) return accumulate(*this, call, -std::numeric_limits<double>::infinity(), log_add_exp);
+  if (kind == Cumulative::Kind::kLogSumExp)
+    return accumulate(*this, call, -std::numeric_limits<double>::infinity(), log_add_exp);
   with_work_type(call.input(0).dtype(), [&]<class Work>(Work) {
     using T = std::conditional_t<std::is_integral_v<Work>, uint64_t, Work>;  // Unsigned arithmetic wraps.
-    if (kind == kProduct) return accumulate(*this, call, T{1}, std::multiplies<T>());
+    if (kind == Cumulative::Kind::kProduct) return accumulate(*this, call, T{1}, std::multiplies<T>());
     accumulate(*this, call, T{0}, std::plus<T>());
   });
 }

@@ -44,7 +44,7 @@ void check_attributes(const DetectBoxes& op) {
   }
 }
 
-void check_shapes(const Dims& offsets, const Dims& scores, const Dims& anchors, int64_t classes) {
+void check_anchor_shapes(const Dims& offsets, const Dims& scores, const Dims& anchors, int64_t classes) {
   if (!offsets[0].may_be(1) || !scores[0].may_be(1)) unsupported("a batch of several images");
   require(offsets[1].may_be(anchors[0]) && scores[1].may_be(anchors[0]), "the box offsets ", offsets, ", scores ",
           scores, " and anchors ", anchors, " differ in their number of boxes");
@@ -72,7 +72,7 @@ std::vector<TensorType> DetectBoxes::infer(const Operands& in) const {
   check_operand(in[0], "box offsets", 3, offsets);
   check_operand(in[1], "scores", 3, scores);
   check_operand(in[2], "anchors", 2, anchors);
-  check_shapes(in[0].dims(), in[1].dims(), in[2].dims(), classes);
+  check_anchor_shapes(in[0].dims(), in[1].dims(), in[2].dims(), classes);
   const int64_t slots = int64_t{max_detections} * classes_per_box;
   if (slots > kMaxSlots) fail(ErrorKind::kLimitExceeded, slots, " detections are over the limit of ", kMaxSlots);
   const TensorType list{DType::kFloat32, {1, slots}};

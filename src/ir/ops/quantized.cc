@@ -27,7 +27,7 @@ TensorType binary_type(const Operands& in, BinaryKind kind, DType to) {
 }
 
 template <class T>
-T combine(BinaryKind kind, T a, T b) {
+T combine_integers(BinaryKind kind, T a, T b) {
   return kind == BinaryKind::kAdd ? a + b : kind == BinaryKind::kSub ? a - b : a * b;
 }
 
@@ -140,7 +140,7 @@ void FixedBinary::evaluate(Call& call) const {
   const auto y = call.write<int32_t>();
   const Rescale::Factor factor = result.factor(0);
   for_each_broadcast<2>(call, [&](const auto& at) {
-    y[at[2]] = result.apply(static_cast<int32_t>(combine(kind, left[at[0]], right[at[1]])), factor);
+    y[at[2]] = result.apply(static_cast<int32_t>(combine_integers(kind, left[at[0]], right[at[1]])), factor);
   });
 }
 
@@ -161,7 +161,7 @@ void QuantizedBinary::evaluate(Call& call) const {
   const auto y = call.write<int32_t>();
   for_each_broadcast<2>(call, [&](const auto& at) {
     const float real =
-        combine(kind, dequantize(left[at[0]], a.scale, a.zero), dequantize(right[at[1]], b.scale, b.zero));
+        combine_integers(kind, dequantize(left[at[0]], a.scale, a.zero), dequantize(right[at[1]], b.scale, b.zero));
     y[at[2]] = quantize(real, result.scale, result.zero, ties, bounds);
   });
 }

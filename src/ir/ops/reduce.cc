@@ -8,8 +8,6 @@
 namespace tercel::ir {
 namespace {
 
-using enum Reduce::Kind;
-
 // The least or greatest value of `dtype`.
 template <class T>
 T extreme(DType dtype, bool greatest) {
@@ -25,9 +23,11 @@ T extreme(DType dtype, bool greatest) {
 template <class T>
 T combine(Reduce::Kind kind, T total, T x) {
   using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
-  if (kind == kMax) return x != x ? x : std::max(total, x);  // NOLINT(misc-redundant-expression): true for NaN
-  if (kind == kMin) return x != x ? x : std::min(total, x);  // NOLINT(misc-redundant-expression)
-  return static_cast<T>(kind == kProduct ? static_cast<Wrapping>(total) * x : static_cast<Wrapping>(total) + x);
+  if (kind == Reduce::Kind::kMax)
+    return x != x ? x : std::max(total, x);  // NOLINT(misc-redundant-expression): true for NaN
+  if (kind == Reduce::Kind::kMin) return x != x ? x : std::min(total, x);  // NOLINT(misc-redundant-expression)
+  return static_cast<T>(kind == Reduce::Kind::kProduct ? static_cast<Wrapping>(total) * x
+                                                       : static_cast<Wrapping>(total) + x);
 }
 
 template <class T>
@@ -35,7 +35,9 @@ void reduce(Reduce::Kind kind, Call& call) {
   const View& input = call.input(0);
   const auto x = call.read<T>(0);
   const auto totals = call.write<T>();
-  std::fill(totals.begin(), totals.end(), kind >= kMax ? extreme<T>(input.dtype(), kind == kMin) : T(kind == kProduct));
+  std::fill(totals.begin(), totals.end(),
+            kind >= Reduce::Kind::kMax ? extreme<T>(input.dtype(), kind == Reduce::Kind::kMin)
+                                       : T(kind == Reduce::Kind::kProduct));
   const StridedLoop<2> loop(input.shape,
                             {strides_of(input.shape), broadcast_strides(call.output().shape, input.rank())});
   loop.for_each_row([&](const auto& at) {
@@ -45,7 +47,7 @@ void reduce(Reduce::Kind kind, Call& call) {
     }
   });
   const auto count = static_cast<T>(x.size() / totals.size());
-  if (kind != kMean || (std::is_integral_v<T> && count == 0)) return;
+  if (kind != Reduce::Kind::kMean || (std::is_integral_v<T> && count == 0)) return;
   for (T& total : totals) total /= count;
 }
 
@@ -59,7 +61,7 @@ std::string Reduce::describe() const {
 TensorType Reduce::infer(const Operands& in) const {
   in.expect_at_most(2);
   TensorType type = in[0].type;
-  if (type.dtype == DType::kBool && kind < kMax) unsupported(describe(), " of bool");
+  if (type.dtype == DType::kBool && kind < Reduce::Kind::kMax) unsupported(describe(), " of bool");
   const Dims axes = in[1].elements();
   if (!all_numbers(axes)) return type.with_dims(Dims(type.rank()));
   for (const Dim& axis : axes) type.dims[normalize_axis(axis.number(), type.rank())] = 1;

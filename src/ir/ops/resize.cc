@@ -58,10 +58,10 @@ double interpolate(const double* x, const Shape& strides, const Samples& samples
 }  // namespace
 
 std::string Resize::describe() const {
-  constexpr std::array kCoordinates = {"asymmetric",         "align_corners",        "half_pixel",
-                                       "half_pixel_or_zero", "half_pixel_symmetric", "pixel_center"};
+  constexpr std::array kCoordinateNames = {"asymmetric",         "align_corners",        "half_pixel",
+                                           "half_pixel_or_zero", "half_pixel_symmetric", "pixel_center"};
   constexpr std::array kRoundings = {"floor", "ceil", "half_down", "half_up"};
-  return text("resize axes=", axes, " ", kCoordinates[static_cast<int>(coordinates)], " ",
+  return text("resize axes=", axes, " ", kCoordinateNames[static_cast<int>(coordinates)], " ",
               mode == Mode::kLinear ? "linear" : kRoundings[static_cast<int>(rounding)]);
 }
 

@@ -9,12 +9,12 @@ namespace {
 
 using enum UnaryKind;
 
-constexpr std::array kNames = {
+constexpr std::array kUnaryNames = {
     "abs",      "neg",  "sign",      "clamp", "floor",      "ceil",         "round",      "reciprocal", "sqrt",
     "rsqrt",    "exp",  "log",       "sin",   "cos",        "tan",          "asin",       "acos",       "atan",
     "sinh",     "cosh", "asinh",     "acosh", "atanh",      "erf",          "tanh",       "sigmoid",    "silu",
     "softplus", "gelu", "gelu_tanh", "elu",   "leaky_relu", "hard_sigmoid", "hard_swish", "not"};
-static_assert(kNames.size() == static_cast<size_t>(kNot) + 1);
+static_assert(kUnaryNames.size() == static_cast<size_t>(kNot) + 1);
 
 // In this order of comparisons, NaN passes through.
 template <class T>
@@ -23,7 +23,7 @@ T clamp(T x, T low, T high) {
 }
 
 template <std::floating_point T>
-T apply(UnaryKind kind, T x, T alpha, T beta) {
+T apply_unary(UnaryKind kind, T x, T alpha, T beta) {
   switch (kind) {
     case kAbs: return std::abs(x);
     case kNeg: return -x;
@@ -66,7 +66,7 @@ T apply(UnaryKind kind, T x, T alpha, T beta) {
 }
 
 template <std::integral T>
-T apply(UnaryKind kind, T x, T alpha, T beta) {
+T apply_unary(UnaryKind kind, T x, T alpha, T beta) {
   const auto negated = static_cast<T>(0 - static_cast<uint64_t>(x));
   switch (kind) {
     case kAbs: return x > 0 ? x : negated;
@@ -80,7 +80,7 @@ T apply(UnaryKind kind, T x, T alpha, T beta) {
 }  // namespace
 
 std::string Unary::describe() const {
-  const char* name = kNames[static_cast<size_t>(kind)];
+  const char* name = kUnaryNames[static_cast<size_t>(kind)];
   if (kind == kClamp && alpha == 0 && beta > 0 && std::isinf(beta)) return "relu";
   if (kind == kClamp || kind == kHardSigmoid) return text(name, "(", alpha, ",", beta, ")");
   return kind == kElu || kind == kLeakyRelu ? text(name, "(", alpha, ")") : name;
@@ -103,7 +103,7 @@ void Unary::evaluate(Call& call) const {
     convert(DType::kFloat64, given.data(), dtype_of<T>(), parameters.data(), 2);
     const auto x = call.read<T>(0);
     std::transform(x.begin(), x.end(), call.write<T>().begin(), [&](T value) {
-      return dtype == DType::kBool ? T(value == 0) : apply(kind, value, parameters[0], parameters[1]);
+      return dtype == DType::kBool ? T(value == 0) : apply_unary(kind, value, parameters[0], parameters[1]);
     });
   });
 }

@@ -16,7 +16,7 @@ using Samples = std::vector<kernels::ResizeSample>;
 
 static_assert(ir::IntegerBilinear::kFractionBits <= BilinearGeometry::kWideBits);
 
-Samples samples_of(const ir::IntegerBilinear& op, int64_t input, int64_t output) {
+Samples bilinear_samples(const ir::IntegerBilinear& op, int64_t input, int64_t output) {
   Samples samples;
   for (int64_t position = 0; position < output; ++position) {
     const auto [low, high, weight] = op.sample(position, input, output);
@@ -70,7 +70,8 @@ bool bind_integer_bilinear(Binding& binding) {
     return true;
   }
 
-  BilinearGeometry geometry{samples_of(*op, from[1], to[1]), samples_of(*op, from[2], to[2]), from[2], from[3]};
+  BilinearGeometry geometry{bilinear_samples(*op, from[1], to[1]), bilinear_samples(*op, from[2], to[2]), from[2],
+                            from[3]};
   // Rounding errors can't move a single pixel's own value.
   const bool is_exact = op->arithmetic == ir::IntegerBilinear::Arithmetic::kFixed || from[1] * from[2] == 1 ||
                         is_exact_in_floats(geometry);

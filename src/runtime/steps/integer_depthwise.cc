@@ -144,11 +144,11 @@ bool bind_integer_depthwise(Binding& binding) {
   std::vector<int64_t> taps = input.tap_offsets();
   taps.resize(round_up(shape.taps(), taps_per_lane), taps.back());
 
-  constexpr int64_t kBlockBytes = 24 << 10;
+  constexpr int64_t kCachedBytes = 24 << 10;
   const int64_t height = shape.vertical.output;
   const int64_t halo = (shape.vertical.extent() - 1) / shape.vertical.stride;
   const int64_t block_lines =
-      std::min(round_up(std::max({kBlockBytes / input.bytes_between_results(), 4 * halo, int64_t{1}}), 2), height);
+      std::min(round_up(std::max({kCachedBytes / input.bytes_between_results(), 4 * halo, int64_t{1}}), 2), height);
 
   const WeightLayout layout =
       weight_layout(shape, *zeros, weight_type, input.padding(), taps_per_lane, requantizer->period());

@@ -14,7 +14,7 @@ namespace {
 
 using Kind = ir::Reduce::Kind;
 
-constexpr int64_t kFloatBytes = sizeof(float);
+constexpr int64_t kElementBytes = sizeof(float);
 
 // Adds the stages that reduce one run of axes. It takes two where one would leave lanes or threads idle. That follows
 // from the shape alone, since it changes the rounding.
@@ -74,10 +74,10 @@ bool bind_reduce(Binding& binding) {
   Slot x = binding.operand_slot(0);
   for (const AxisSplit& stage : stages) {
     const bool is_last = &stage == &stages.back();
-    const Slot y = is_last ? binding.result_slot() : binding.temporary(stage.lines() * kFloatBytes);
+    const Slot y = is_last ? binding.result_slot() : binding.temporary(stage.lines() * kElementBytes);
     const float divisor = is_last && op->kind == Kind::kMean ? static_cast<float>(terms) : 1;
     binding.emit(
-        {.kernel = op->describe(), .tasks = tasks_to_read(binding, stage, kFloatBytes), .run = [=](const Task& task) {
+        {.kernel = op->describe(), .tasks = tasks_to_read(binding, stage, kElementBytes), .run = [=](const Task& task) {
            for_each_run_of_lines(task, stage, [&](int64_t offset, int64_t first, int64_t lines) {
              kernel(task.at<float>(x) + offset, task.at<float>(y) + first, lines, stage.size, stage.inner, divisor);
            });
@@ -135,7 +135,7 @@ bool bind_arg_reduce(Binding& binding) {
   const auto of_byte_rows = kernels::byte_reduce_kernels().arg_max_of_rows;
   const auto width = static_cast<int64_t>(size_of(dtype));
   binding.emit({.kernel = op->describe(),
-                .tasks = tasks_to_read(binding, split, kFloatBytes),
+                .tasks = tasks_to_read(binding, split, kElementBytes),
                 .run = [=, x = binding.operand_slot(0), y = binding.result_slot()](const Task& task) {
                   for_each_run_of_lines(task, split, [&](int64_t offset, int64_t first, int64_t lines) {
                     int64_t* const indices = task.at<int64_t>(y) + first;

@@ -5,10 +5,10 @@ namespace {
 
 using namespace ir;
 
-constexpr int kSeeds = 300;
+constexpr int kIntegerSeeds = 300;
 
 TEST(IntegerConv, EqualsTheReference) {
-  for (int seed = 0; seed < kSeeds; ++seed) {
+  for (int seed = 0; seed < kIntegerSeeds; ++seed) {
     Trial t(seed);
     const bool is_large = seed % 25 == 0;
     const RandomWindow w(t.random, is_large ? 6 : 14);
@@ -25,7 +25,7 @@ TEST(IntegerConv, EqualsTheReference) {
 }
 
 TEST(IntegerDepthwise, EqualsTheReference) {
-  for (int seed = 0; seed < kSeeds; ++seed) {
+  for (int seed = 0; seed < kIntegerSeeds; ++seed) {
     Trial t(seed);
     const RandomWindow w(t.random, 24);
     const int64_t channels = t.random.between(2, t.random.pick({10, 40, 150}));
@@ -39,7 +39,7 @@ TEST(IntegerDepthwise, EqualsTheReference) {
 }
 
 TEST(IntegerConvTranspose, EqualsTheReference) {
-  for (int seed = 0; seed < kSeeds / 3; ++seed) {
+  for (int seed = 0; seed < kIntegerSeeds / 3; ++seed) {
     Trial t(seed);
     RandomWindow w(t.random, 6);
     w.leave_some_result();
@@ -56,7 +56,7 @@ TEST(IntegerConvTranspose, EqualsTheReference) {
 }
 
 TEST(IntegerMatMul, EqualsTheReference) {
-  for (int seed = 0; seed < kSeeds; ++seed) {
+  for (int seed = 0; seed < kIntegerSeeds; ++seed) {
     Trial t(seed);
     const int64_t depth = t.random.between(1, t.random.pick({8, 70, 600}));
     const int64_t columns = t.random.between(1, t.random.pick({20, 300}));

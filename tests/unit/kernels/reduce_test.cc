@@ -6,8 +6,6 @@
 namespace tercel::test {
 namespace {
 
-using enum ir::Reduce::Kind;
-
 // Shifted, so that sums don't cancel and the error is relative to their size.
 ir::ValueId positive_input(Trial& t, const Shape& shape, int specials) {
   Tensor x = wide_floats(t.random, shape, 1, specials);
@@ -23,8 +21,10 @@ TEST(Reduce, AnyAxes) {
     shape[axes[0]] += 1;
     for (int64_t more = t.random.between(0, 2); more > 0; --more) axes.push_back(t.random.between(-4, 3));
     const ir::ValueId x = t.input(wide_floats(t.random, shape, 1, seed % 2 * 3));
-    const ir::Reduce op = {t.random.pick({kSum, kMean, kMax, kMin})};
-    ASSERT_TRUE(t.matches(t.b.add(op, {x, t.b.integers(axes)}), op.describe(), op.kind >= kMax ? 0 : 1e-5));
+    const ir::Reduce op = {t.random.pick(
+        {ir::Reduce::Kind::kSum, ir::Reduce::Kind::kMean, ir::Reduce::Kind::kMax, ir::Reduce::Kind::kMin})};
+    ASSERT_TRUE(
+        t.matches(t.b.add(op, {x, t.b.integers(axes)}), op.describe(), op.kind >= ir::Reduce::Kind::kMax ? 0 : 1e-5));
   }
 }
 
@@ -32,9 +32,9 @@ TEST(Reduce, LongLinesStayAccurate) {
   int seed = 0;
   for (const Shape& shape : {Shape{1, 400'001, 1}, Shape{1, 100'000, 1}, Shape{9, 9001, 1}, Shape{2, 20'000, 3},
                              Shape{1, 30'001, 2}, Shape{1, 3136, 40}, Shape{2, 199, 333}}) {
-    for (const auto kind : {kMean, kMax}) {
+    for (const auto kind : {ir::Reduce::Kind::kMean, ir::Reduce::Kind::kMax}) {
       Trial t(++seed);
-      const ir::ValueId x = positive_input(t, shape, kind == kMax ? 2 : 0);
+      const ir::ValueId x = positive_input(t, shape, kind == ir::Reduce::Kind::kMax ? 2 : 0);
       ASSERT_TRUE(t.matches(t.b.add(ir::Reduce{kind}, {x, t.b.integers({1})}), "reduce", 1e-6));
     }
   }
@@ -44,12 +44,13 @@ TEST(Reduce, Bytes) {
   for (int seed = 0; seed < 300; ++seed) {
     Trial t(seed);
     Shape shape = {t.random.between(1, 4), t.random.between(1, 5), t.random.between(1, 5), t.random.between(1, 140)};
-    const ir::Reduce op = {t.random.pick({kSum, kSum, kMax, kMin})};
+    const ir::Reduce op = {t.random.pick(
+        {ir::Reduce::Kind::kSum, ir::Reduce::Kind::kSum, ir::Reduce::Kind::kMax, ir::Reduce::Kind::kMin})};
     Shape axes = {t.random.between(1, 3)};
     shape[axes[0]] += seed % 10 == 0 ? 300 : 1;
-    if (t.random.coin()) axes.push_back(op.kind == kSum ? axes[0] - 1 : 0);
+    if (t.random.coin()) axes.push_back(op.kind == ir::Reduce::Kind::kSum ? axes[0] - 1 : 0);
     ir::ValueId x = t.input(shape, t.random.pick({DType::kInt8, DType::kUInt8}));
-    if (op.kind == kSum) x = cast(t.b, x, DType::kInt32);
+    if (op.kind == ir::Reduce::Kind::kSum) x = cast(t.b, x, DType::kInt32);
     ASSERT_TRUE(t.matches(t.b.add(op, {x, t.b.integers(axes)}), "byte reduce"));
   }
 }

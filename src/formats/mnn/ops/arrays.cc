@@ -53,7 +53,7 @@ Operand as_stack(const Operand& x, ValueId stack, Layout layout) {
 }
 
 // The items one by one, unless they are stacked or their number is open. Unwritten ones are zeros like `like`.
-std::optional<ValueIds> listed(Builder& b, const Operand& x, ValueId like) {
+std::optional<ValueIds> as_list(Builder& b, const Operand& x, ValueId like) {
   if (array_of(x).form == Array::kListed) return array_of(x).items;
   const std::optional<double> length = b[x.value].scalar();
   if (array_of(x).form == Array::kStacked || !length || *length > kMaxListed) return std::nullopt;
@@ -148,13 +148,13 @@ Operand replace_items(Context& c, ValueId positions, ValueId added) {
   return as_stack(x, b.add(ScatterNd{}, {stack, unsqueeze(b, positions, Shape{1}), added}), c.layout(2));
 }
 
-Operand scatter(Context& c) { return replace_items(c, c.list_input(1), tensor_input(c, 2).value); }
+Operand scatter_items(Context& c) { return replace_items(c, c.list_input(1), tensor_input(c, 2).value); }
 
 Operand write(Context& c) {
   const Operand& x = array_input(c, 3);
   const ValueId position = position_input(c, 1);
   const ValueId item = tensor_input(c, 2).value;
-  std::optional<ValueIds> list = listed(c.b, x, item);
+  std::optional<ValueIds> list = as_list(c.b, x, item);
   if (list && c.b[position].scalar().value_or(kMaxListed) < kMaxListed) {
     const int64_t at = known_position(c.b, position, *list, array_of(x).grows ? kMaxListed : 0).value_or(0);
     if (at >= std::ssize(*list)) list->resize(at + 1, zeros(c.b, c.b[item].dtype(), {c.b.add(ShapeOf{}, {item})}));
@@ -169,7 +169,7 @@ Operand insert(Context& c) {
   const Operand& x = array_input(c, 3);
   const ValueId position = position_input(c, 1);
   const ValueId item = tensor_input(c, 2).value;
-  if (std::optional<ValueIds> list = listed(b, x, item); list && std::ssize(*list) < kMaxListed) {
+  if (std::optional<ValueIds> list = as_list(b, x, item); list && std::ssize(*list) < kMaxListed) {
     if (const auto at = known_position(b, position, *list, 1)) {
       list->insert(list->begin() + *at, item);
       return as_list(b, x, *list, c.layout(2));
@@ -261,19 +261,19 @@ Operand concat_items(Context& c) {
       x.layout};
 }
 
-using enum schema::OpType;
+using Type = schema::OpType;
 
-constexpr Lowering kLowerings[] = {
-    {TensorArray, create},
-    {TensorArraySize, size},
-    {TensorArrayRead, read},
-    {TensorArrayWrite, write},
-    {TensorArrayGather, gather},
-    {TensorArrayScatter, scatter},
-    {TensorArraySplit, split_into_items},
-    {TensorArrayConcat, concat_items},
-    {TensorArrayInsert, insert},
-    {TensorArrayErase, erase},
+constexpr Lowering kArrayLowerings[] = {
+    {Type::TensorArray, create},
+    {Type::TensorArraySize, size},
+    {Type::TensorArrayRead, read},
+    {Type::TensorArrayWrite, write},
+    {Type::TensorArrayGather, gather},
+    {Type::TensorArrayScatter, scatter_items},
+    {Type::TensorArraySplit, split_into_items},
+    {Type::TensorArrayConcat, concat_items},
+    {Type::TensorArrayInsert, insert},
+    {Type::TensorArrayErase, erase},
 };
 
 }  // namespace
@@ -296,6 +296,6 @@ Operand stacked(Builder& b, const Operand& array, const TensorType& like) {
   return as_stack(array, concat(b, rows), array.layout);
 }
 
-Lowerings array_lowerings() { return kLowerings; }
+Lowerings array_lowerings() { return kArrayLowerings; }
 
 }  // namespace tercel::formats::mnn

@@ -294,7 +294,7 @@ Operands lower_while(Context& c) {
   return layer ? *std::move(layer) : lower_counted_loop(c, body);
 }
 
-constexpr Lowering kLowerings[] = {{schema::OpType::If, lower_plain_if}, {schema::OpType::While, lower_while}};
+constexpr Lowering kControlLowerings[] = {{schema::OpType::If, lower_plain_if}, {schema::OpType::While, lower_while}};
 
 }  // namespace
 
@@ -335,6 +335,6 @@ Operands lower_if(Context& c, const std::function<Operands(Nested& branch, const
   return joined;
 }
 
-Lowerings control_lowerings() { return kLowerings; }
+Lowerings control_lowerings() { return kControlLowerings; }
 
 }  // namespace tercel::formats::mnn

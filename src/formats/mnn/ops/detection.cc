@@ -17,7 +17,7 @@ using namespace ir;
 using enum BinaryKind;
 
 ValueId real(Builder& b, float value) { return b.scalar(DType::kFloat32, value); }
-ValueId reals(Builder& b, const std::vector<int64_t>& shape, const std::vector<float>& values) {
+ValueId float_constant(Builder& b, const std::vector<int64_t>& shape, const std::vector<float>& values) {
   return b.constant(Tensor::of(shape, values));
 }
 ValueId column(Builder& b, ValueId matrix, int index) {
@@ -103,7 +103,7 @@ Operand lower_prior_box(Context& c) {
     const ValueId pitch =
         step > 0 ? real(b, static_cast<float>(step)) : binary(b, kDiv, side, cast(b, cells, DType::kFloat32));
     const ValueId middles = binary_scalar(b, kAdd, cast(b, count_up(b, cells), DType::kFloat32), table.offset());
-    const ValueId mask = reals(b, {4}, shares);
+    const ValueId mask = float_constant(b, {4}, shares);
     return std::pair{binary(b, kMul, laid_along(b, binary(b, kMul, middles, pitch), axis, 4), mask),
                      binary(b, kMul, side, mask)};
   };
@@ -111,13 +111,13 @@ Operand lower_prior_box(Context& c) {
   const auto [columns, width] = along(1, table.image_width(), table.step_width(), {1, 0, 1, 0});
   const std::vector<float> corners = prior_corners(table);
   const ValueId centres = binary(b, kAdd, rows, columns);
-  const ValueId in_pixels = binary(b, kAdd, centres, reals(b, {std::ssize(corners) / 4, 4}, corners));
+  const ValueId in_pixels = binary(b, kAdd, centres, float_constant(b, {std::ssize(corners) / 4, 4}, corners));
   ValueId boxes = binary(b, kDiv, in_pixels, binary(b, kAdd, height, width));
   if (table.clip()) boxes = binary_scalar(b, kMin, binary_scalar(b, kMax, boxes, 0), 1);
 
   const std::vector<float> listed(items(table.variances()).begin(), items(table.variances()).end());
   require(listed.size() == 1 || listed.size() == 4, "expected 1 or 4 variances, got ", listed.size());
-  const ValueId variances = b.add(Broadcast{}, {reals(b, {std::ssize(listed)}, listed), shape_of(b, boxes)});
+  const ValueId variances = b.add(Broadcast{}, {float_constant(b, {std::ssize(listed)}, listed), shape_of(b, boxes)});
   return {reshape(b, concat(b, {boxes, variances}), {1, 2, -1, 1}), Layout::NC4HW4};
 }
 
@@ -170,7 +170,7 @@ Operand lower_detection_output(Context& c) {
 
 using Type = schema::OpType;
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kDetectionLowerings[] = {
     {Type::DetectionOutput, lower_detection_output},
     {Type::DetectionPostProcess, lower_detection_post_process},
     {Type::NonMaxSuppression, lower_non_max_suppression},
@@ -180,6 +180,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings detection_lowerings() { return kLowerings; }
+Lowerings detection_lowerings() { return kDetectionLowerings; }
 
 }  // namespace tercel::formats::mnn

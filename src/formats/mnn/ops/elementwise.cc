@@ -226,7 +226,7 @@ ValueId cast_like(Context& c) {
 
 using Type = schema::OpType;
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kElementwiseLowerings[] = {
     {Type::BinaryOp, binary_op},
     {Type::Eltwise, eltwise},
     {Type::UnaryOp, unary_op},
@@ -244,6 +244,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings elementwise_lowerings() { return kLowerings; }
+Lowerings elementwise_lowerings() { return kElementwiseLowerings; }
 
 }  // namespace tercel::formats::mnn

@@ -198,7 +198,7 @@ ValueId lower_histogram(Context& c) {
 
 using Type = schema::OpType;
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kIndexingLowerings[] = {
     {Type::Gather, lower_gather},
     {Type::GatherElements, lower_gather_elements},
     {Type::GatherND, lower_gather_nd},
@@ -215,6 +215,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings indexing_lowerings() { return kLowerings; }
+Lowerings indexing_lowerings() { return kIndexingLowerings; }
 
 }  // namespace tercel::formats::mnn

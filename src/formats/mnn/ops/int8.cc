@@ -49,7 +49,7 @@ Floats zeros_of(const schema::QuantizedFloatParam& table) {
                                                : Floats{static_cast<float>(table.zero_point())};
 }
 
-IntegerRange bounds_of(const schema::QuantizedFloatParam& table) {
+IntegerRange clamp_of(const schema::QuantizedFloatParam& table) {
   require(table.clamp_min() <= table.clamp_max(), "can't clamp from ", int{table.clamp_min()}, " to ",
           int{table.clamp_max()});
   return {table.clamp_min(), table.clamp_max()};
@@ -62,7 +62,7 @@ ValueId float_to_int8(Context& c) {
   ValueId steps = binary(c.b, kMul, x.value, per_channel(c.b, to_floats(table.tensor_scale()), x));
   const ValueId zero = per_channel(c.b, zeros_of(table), x);
   if (c.b[zero].scalar() != 0.0) steps = binary(c.b, kAdd, steps, zero);
-  return quantized(c.b, steps, {.bounds = bounds_of(table)});
+  return quantized(c.b, steps, {.bounds = clamp_of(table)});
 }
 
 // The converter has taken 128 from the zero point of a uint8 tensor.
@@ -85,7 +85,7 @@ ValueId int8_to_float(Context& c) {
 }
 
 // It adds, whatever its kind, and rounds towards zero.
-ValueId eltwise(Context& c) {
+ValueId int8_eltwise(Context& c) {
   Builder& b = c.b;
   const auto& table = c.parameters<schema::EltwiseInt8>();
   require(c.input_count() == 2, "expected 2 inputs, got ", c.input_count());
@@ -279,21 +279,22 @@ class Int8Convolution {
 };
 
 // Where its tensors have no scales of their own.
-ValueIds convolution(Context& c) {
+ValueIds int8_convolution(Context& c) {
   if (c.find_parameters<schema::TfQuantizedConv2D>() != nullptr) return quantized_convolution(c);
   const auto& table = c.parameters<schema::Convolution2D>();
   const auto& zeros = table.symmetric() != nullptr ? *table.symmetric() : empty_table<schema::QuantizedFloatParam>();
   const auto& scales = table.encoded() != nullptr ? *table.encoded() : empty_table<schema::EncodedWeights>();
   require(!is_float(c.b[c.input(0)].dtype()) || scales.scale_in() > 0, "its input has no scale");
   return {int8_convolution(c, {{scales.scale_in(), zeros.zero_point()}},
-                           {{scales.scale_out(), zeros.output_zero_point()}, bounds_of(zeros)})};
+                           {{scales.scale_out(), zeros.output_zero_point()}, clamp_of(zeros)})};
 }
 
-using enum schema::OpType;
+using Type = schema::OpType;
 
-constexpr Lowering kLowerings[] = {
-    {ConvInt8, convolution}, {DepthwiseConvInt8, convolution}, {DynamicQuant, dynamic_quantize},
-    {EltwiseInt8, eltwise},  {FloatToInt8, float_to_int8},     {Int8ToFloat, int8_to_float},
+constexpr Lowering kInt8Lowerings[] = {
+    {Type::ConvInt8, int8_convolution},     {Type::DepthwiseConvInt8, int8_convolution},
+    {Type::DynamicQuant, dynamic_quantize}, {Type::EltwiseInt8, int8_eltwise},
+    {Type::FloatToInt8, float_to_int8},     {Type::Int8ToFloat, int8_to_float},
 };
 
 }  // namespace
@@ -315,11 +316,11 @@ ValueId int8_convolution(Context& c, const Steps& from, const Steps& to) {
   const bool takes_floats = is_float(c.b[c.input(0)].dtype());
   const ValueId x = takes_floats ? quantized(c.b, image_input(c), from) : image_input(c);
   require(c.b[x].dtype() == kInt8, "expected int8, got ", c.b[x].dtype());
-  Int8Convolution convolution(c, x, from.affine, to);
-  const ValueId y = convolution.add();
-  return image_result(c, takes_floats && !convolution.gives_floats() ? dequantized(c.b, y, to.affine) : y);
+  Int8Convolution int8_convolution(c, x, from.affine, to);
+  const ValueId y = int8_convolution.add();
+  return image_result(c, takes_floats && !int8_convolution.gives_floats() ? dequantized(c.b, y, to.affine) : y);
 }
 
-Lowerings int8_lowerings() { return kLowerings; }
+Lowerings int8_lowerings() { return kInt8Lowerings; }
 
 }  // namespace tercel::formats::mnn

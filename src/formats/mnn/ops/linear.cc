@@ -202,7 +202,7 @@ ValueId batch_matmul(Context& c) {
   return multiply(c, table.adj_x(), table.adj_y());
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kLinearLowerings[] = {
     {OpType::BatchMatMul, batch_matmul},
     {OpType::Convolution, convolution},
     {OpType::Convolution3D, convolution_3d},
@@ -253,6 +253,6 @@ Filters to_filters(Context& c, const schema::ConvShape& shape, ValueId x, const 
   return grouped(c.b, layer, x, shaped(c.b, weights, {layer.filters, -1}, layer.taps));
 }
 
-Lowerings linear_lowerings() { return kLowerings; }
+Lowerings linear_lowerings() { return kLinearLowerings; }
 
 }  // namespace tercel::formats::mnn

@@ -259,7 +259,7 @@ ValueId lower_space_and_depth(Context& c) {
 
 using Type = schema::OpType;
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kMovementLowerings[] = {
     {Type::BatchToSpaceND, lower_space_and_batch},
     {Type::Concat, lower_concat},
     {Type::Crop, lower_crop},
@@ -281,6 +281,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings movement_lowerings() { return kLowerings; }
+Lowerings movement_lowerings() { return kMovementLowerings; }
 
 }  // namespace tercel::formats::mnn

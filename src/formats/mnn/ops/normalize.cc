@@ -10,10 +10,11 @@ namespace {
 
 using namespace ir;
 using enum BinaryKind;
-using Floats = flatbuffers::Vector<float>;
+using StoredFloats = flatbuffers::Vector<float>;
 
 // A list of the table, or part `index` of what it keeps in the weight file. kNoValue if it is empty.
-ValueId weights(Context& c, const Floats* list, const flatbuffers::Vector<int64_t>* place = nullptr, size_t index = 0) {
+ValueId weights(Context& c, const StoredFloats* list, const flatbuffers::Vector<int64_t>* place = nullptr,
+                size_t index = 0) {
   const Bytes bytes = is_external(place) ? c.constants.external(place, index) : c.reading.file.contents_of(list);
   const auto count = static_cast<int64_t>(bytes.data.size() / sizeof(float));
   return bytes.data.empty() ? kNoValue : c.b.constant(c.constants.stored({DType::kFloat32, {count}}, bytes));
@@ -64,7 +65,7 @@ ValueId spatial_product(Context& c) { return c.b.add(Binary{kMul}, {c.input_of_r
 ValueId batch_norm(Context& c) {
   Builder& b = c.b;
   const auto& table = c.parameters<schema::BatchNorm>();
-  const auto statistic = [&](size_t index, const Floats* list) {
+  const auto statistic = [&](size_t index, const StoredFloats* list) {
     return c.has_input(1) ? c.input(index) : along_channels(c, weights(c, list));
   };
   const ValueId mean = statistic(1, table.mean());
@@ -197,7 +198,7 @@ ValueId softmax(Context& c) {
 
 using Type = schema::OpType;
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kNormalizeLowerings[] = {
     {Type::Scale, scale},
     {Type::PReLU, prelu},
     {Type::SpatialProduct, spatial_product},
@@ -212,6 +213,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings normalize_lowerings() { return kLowerings; }
+Lowerings normalize_lowerings() { return kNormalizeLowerings; }
 
 }  // namespace tercel::formats::mnn

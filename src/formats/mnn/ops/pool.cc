@@ -163,13 +163,13 @@ ValueId pool_regions(Context& c) {
   return image_result(c, c.b.add(pool, {x, rows.slice(1, 1, 5), images}));
 }
 
-const schema::ConvShape& shape_of(const Context& c) {
+const schema::ConvShape& window_shape(const Context& c) {
   return Context::required(c.parameters<schema::Convolution2D>().common(), "shape");
 }
 
 // The greatest sum of a pixel and its tap's weight. The weights are [channels, taps...].
 ValueId dilation(Context& c) {
-  const schema::ConvShape& shape = shape_of(c);
+  const schema::ConvShape& shape = window_shape(c);
   const Shape taps{shape.kernel_y(), shape.kernel_x()};
   const auto* const list = c.parameters<schema::Convolution2D>().weight();
   const Term weights(c.b, c.b.constant(c.constants.of(list, {shape.output_count(), taps[0], taps[1]})));
@@ -181,14 +181,14 @@ ValueId dilation(Context& c) {
 
 // To [channels * taps, batch * windows].
 ValueId image_to_columns(Context& c) {
-  const schema::ConvShape& shape = shape_of(c);
+  const schema::ConvShape& shape = window_shape(c);
   const Term windows =
       image_to_windows({c.b, image_input(c)}, to_window(shape), {shape.kernel_y(), shape.kernel_x()}, 0);
   return flatten(c.b, windows.transpose({5, 3, 4, 0, 1, 2}), 3);
 }
 
 Operand columns_to_image(Context& c) {
-  const schema::ConvShape& shape = shape_of(c);
+  const schema::ConvShape& shape = window_shape(c);
   if (shape.padding() == Mode::SAME) unsupported("SAME padding");
   const Term x(c.b, c.b[c.input(0)].rank() == 2 ? unsqueeze(c.b, c.input(0), Shape{0}) : c.input_of_rank(0, 3));
   const Term sizes = x.with(reshape(c.b, c.list_input(1), {2}));
@@ -196,15 +196,16 @@ Operand columns_to_image(Context& c) {
   return {formats::columns_to_image(x, to_window(shape), block, sizes), Layout::NCHW};
 }
 
-using enum schema::OpType;
+using Type = schema::OpType;
 
-constexpr Lowering kLowerings[] = {
-    {Col2Im, columns_to_image}, {Dilation2D, dilation},   {Im2Col, image_to_columns}, {Pooling, pooling},
-    {Pooling3D, pooling_3d},    {ROIAlign, pool_regions}, {ROIPooling, pool_regions},
+constexpr Lowering kPoolLowerings[] = {
+    {Type::Col2Im, columns_to_image}, {Type::Dilation2D, dilation},  {Type::Im2Col, image_to_columns},
+    {Type::Pooling, pooling},         {Type::Pooling3D, pooling_3d}, {Type::ROIAlign, pool_regions},
+    {Type::ROIPooling, pool_regions},
 };
 
 }  // namespace
 
-Lowerings pool_lowerings() { return kLowerings; }
+Lowerings pool_lowerings() { return kPoolLowerings; }
 
 }  // namespace tercel::formats::mnn

@@ -183,7 +183,7 @@ ValueId logistic(Context& c) {
   return c.b.add(sigmoid, {bytes(c, c.input(0))});
 }
 
-ValueId softmax(Context& c) {
+ValueId uint8_softmax(Context& c) {
   const auto& table = c.parameters<schema::QuantizedSoftmax>();
   require(std::isfinite(table.beta()) && table.beta() >= 0, "it has the beta ", table.beta());
   const float scale = checked_affine(table.input_scale(), 0).scale;
@@ -207,23 +207,23 @@ ValueIds reshape_bytes(Context& c) {
   return ranged::has_ranges(c) ? ranged::with_input_range(c, y) : ValueIds{y};
 }
 
-using enum schema::OpType;
+using Type = schema::OpType;
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kQuantizedLowerings[] = {
     {schema::OpType::Dequantize, dequantize},
-    {QuantizedAdd, add},
-    {QuantizedAvgPool, pool<schema::QuantizedAvgPool, Pool::Kind::kAverage>},
-    {QuantizedConcat, concatenate},
-    {QuantizedDepthwiseConv2D, quantized_convolution},
-    {QuantizedLogistic, logistic},
-    {QuantizedMaxPool, pool<schema::QuantizedMaxPool, Pool::Kind::kMax>},
-    {QuantizedReshape, reshape_bytes},
-    {QuantizedSoftmax, softmax},
-    {TfQuantizedConv2D, quantized_convolution},
+    {Type::QuantizedAdd, add},
+    {Type::QuantizedAvgPool, pool<schema::QuantizedAvgPool, Pool::Kind::kAverage>},
+    {Type::QuantizedConcat, concatenate},
+    {Type::QuantizedDepthwiseConv2D, quantized_convolution},
+    {Type::QuantizedLogistic, logistic},
+    {Type::QuantizedMaxPool, pool<schema::QuantizedMaxPool, Pool::Kind::kMax>},
+    {Type::QuantizedReshape, reshape_bytes},
+    {Type::QuantizedSoftmax, uint8_softmax},
+    {Type::TfQuantizedConv2D, quantized_convolution},
 };
 
 }  // namespace
 
-Lowerings quantized_lowerings() { return kLowerings; }
+Lowerings quantized_lowerings() { return kQuantizedLowerings; }
 
 }  // namespace tercel::formats::mnn

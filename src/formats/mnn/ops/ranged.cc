@@ -86,7 +86,7 @@ std::optional<int32_t> fixed_zero(const Builder& b, ValueId zero, DType dtype) {
 // The sums and their range. The weights' first axis is the result's channels. Zero points that only a run decides
 // leave the weights in 8 bits and x in 16, which the fast kernels still take.
 template <class Product>
-ValueIds multiply(Context& c, Product product, ValueId x, ValueId weights, bool is_grouped) {
+ValueIds ranged_product(Context& c, Product product, ValueId x, ValueId weights, bool is_grouped) {
   Builder& b = c.b;
   expect_bytes(b, x);
   expect_bytes(b, weights);
@@ -127,7 +127,7 @@ ValueIds matmul(Context& c) {
   ValueId weights = c.input_of_rank(1, 2);
   if (table.transpose_a()) x = swap_last_axes(c.b, x);
   if (!table.transpose_b()) weights = swap_last_axes(c.b, weights);
-  return multiply(c, MatMul{.transpose_b = true}, x, weights, false);
+  return ranged_product(c, MatMul{.transpose_b = true}, x, weights, false);
 }
 
 ValueIds quantize(Context& c) {
@@ -276,7 +276,7 @@ ValueIds concatenate(Context& c) {
 }
 
 ValueIds convolve(Context& c, const Conv& conv, ValueId weights) {
-  ValueIds results = multiply(c, conv, c.channels_last_input(0), weights, conv.groups > 1);
+  ValueIds results = ranged_product(c, conv, c.channels_last_input(0), weights, conv.groups > 1);
   results[0] = c.from_channels_last(results[0]);
   return results;
 }
@@ -300,7 +300,7 @@ ValueIds with_input_range(Context& c, ValueId y) {
 
 Lowerings ranged_lowerings() {
   using enum schema::OpType;
-  static constexpr Lowering kLowerings[] = {
+  static constexpr Lowering kRangedLowerings[] = {
       {QuantizedBiasAdd, ranged::bias_add},
       {QuantizedMatMul, ranged::matmul},
       {QuantizedRelu, ranged::relu},
@@ -310,7 +310,7 @@ Lowerings ranged_lowerings() {
       {RequantizationRange, ranged::requantization_range},
       {Requantize, ranged::requantize},
   };
-  return kLowerings;
+  return kRangedLowerings;
 }
 
 }  // namespace tercel::formats::mnn

@@ -198,12 +198,13 @@ ValueIds lstm_block_cell(Context& c) {
   return {input, cell, forget, output, candidate, squashed, binary(b, kMul, output, squashed)};
 }
 
-using enum schema::OpType;
+using Type = schema::OpType;
 
-constexpr Lowering kLowerings[] = {{LSTM, lstm}, {RNN, rnn}, {RNNSequenceGRU, gru}, {LSTMBlockCell, lstm_block_cell}};
+constexpr Lowering kRecurrentLowerings[] = {
+    {Type::LSTM, lstm}, {Type::RNN, rnn}, {Type::RNNSequenceGRU, gru}, {Type::LSTMBlockCell, lstm_block_cell}};
 
 }  // namespace
 
-Lowerings recurrent_lowerings() { return kLowerings; }
+Lowerings recurrent_lowerings() { return kRecurrentLowerings; }
 
 }  // namespace tercel::formats::mnn

@@ -9,7 +9,6 @@ namespace tercel::formats::mnn {
 namespace {
 
 using namespace ir;
-using enum Reduce::Kind;
 
 int known_axis(Context& c, size_t index) {
   const std::vector<int64_t> axes = c.known_integers(index, "an axis");
@@ -39,15 +38,17 @@ ValueId reduction(Context& c) {
   };
   switch (table.kind()) {
     using enum schema::ReductionKind;
-    case SUM: return over(kSum, x);
-    case ASUM: return over(kSum, unary(b, UnaryKind::kAbs, x));
-    case SUMSQ: return over(kSum, binary(b, BinaryKind::kMul, x, x));
-    case MEAN: return over(kMean, x);
-    case MAXIMUM: return over(kMax, x);
-    case MINIMUM: return over(kMin, x);
-    case PROD: return over(kProduct, x);
-    case ANY: return cast(b, over(kMax, binary(b, BinaryKind::kLess, b.scalar(b[x].dtype(), 0), x)), b[x].dtype());
-    case ALL: return cast(b, over(kMin, cast(b, x, DType::kBool)), b[x].dtype());
+    case SUM: return over(Reduce::Kind::kSum, x);
+    case ASUM: return over(Reduce::Kind::kSum, unary(b, UnaryKind::kAbs, x));
+    case SUMSQ: return over(Reduce::Kind::kSum, binary(b, BinaryKind::kMul, x, x));
+    case MEAN: return over(Reduce::Kind::kMean, x);
+    case MAXIMUM: return over(Reduce::Kind::kMax, x);
+    case MINIMUM: return over(Reduce::Kind::kMin, x);
+    case PROD: return over(Reduce::Kind::kProduct, x);
+    case ANY:
+      return cast(b, over(Reduce::Kind::kMax, binary(b, BinaryKind::kLess, b.scalar(b[x].dtype(), 0), x)),
+                  b[x].dtype());
+    case ALL: return cast(b, over(Reduce::Kind::kMin, cast(b, x, DType::kBool)), b[x].dtype());
     default: unsupported("kind ", static_cast<int>(table.kind()));
   }
 }
@@ -58,11 +59,11 @@ ValueIds moments(Context& c) {
   const ValueId x = c.input(0);
   const Shape all = identity_permutation(b[x].rank());
   const std::vector axes = table.axes() != nullptr ? to_integers(table.axes()) : std::vector(all.begin(), all.end());
-  const ValueId mean = reduce(b, kMean, x, axes, true);
+  const ValueId mean = reduce(b, Reduce::Kind::kMean, x, axes, true);
   const ValueId centred = binary(b, BinaryKind::kSub, x, mean);
   const bool keep_dims = table.keep_dims() && table.axes() != nullptr;
   return {keep_dims ? mean : squeeze(b, mean, axes),
-          reduce(b, kMean, binary(b, BinaryKind::kMul, centred, centred), axes, keep_dims)};
+          reduce(b, Reduce::Kind::kMean, binary(b, BinaryKind::kMul, centred, centred), axes, keep_dims)};
 }
 
 // Caffe's layer: the best `top_k` indices as floats, and then perhaps their values.
@@ -126,7 +127,7 @@ Operand cosine_similarity(Context& c) {
   Builder& b = c.b;
   const Shape axis{known_axis(c, 2)};
   const auto dot = [&](size_t i, size_t j) {
-    return reduce(b, kSum, b.add(Binary{BinaryKind::kMul}, {c.input(i), c.input(j)}), axis, false);
+    return reduce(b, Reduce::Kind::kSum, b.add(Binary{BinaryKind::kMul}, {c.input(i), c.input(j)}), axis, false);
   };
   const ValueId squares =
       binary_scalar(b, BinaryKind::kAdd, b.add(Binary{BinaryKind::kMul}, {dot(0, 0), dot(1, 1)}), kEpsilon);
@@ -137,7 +138,7 @@ ValueId determinant(Context& c) { return c.b.add(Determinant{}, {c.input(0)}); }
 
 using Type = schema::OpType;
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kReduceLowerings[] = {
     {Type::Reduction, reduction},
     {Type::Moments, moments},
     {Type::ArgMax, arg_extreme},
@@ -151,6 +152,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings reduce_lowerings() { return kLowerings; }
+Lowerings reduce_lowerings() { return kReduceLowerings; }
 
 }  // namespace tercel::formats::mnn

@@ -71,11 +71,11 @@ ValueId flat(Builder& b, const Operand& x) {
   return reshape(b, x.value, {b[x.value].type.size()});
 }
 
-ValueId zeros(Builder& b, DType dtype, int64_t length) {
+ValueId flat_zeros(Builder& b, DType dtype, int64_t length) {
   return b.add(Broadcast{}, {b.scalar(dtype, 0), b.integers({length})});
 }
 
-ValueId count_up(Builder& b, int64_t length) {
+ValueId flat_positions(Builder& b, int64_t length) {
   return b.add(Range{}, {b.integers({0}), b.integers({length}), b.integers({1})});
 }
 
@@ -89,7 +89,7 @@ ValueId along(Builder& b, ValueId list, const View& view, int axis) {
 ValueId positions_of(Builder& b, const View& view) {
   ValueId sum = b.integers({view.offset});
   for (int axis = view.sizes.rank(); axis-- > 0;) {
-    const ValueId steps = count_up(b, view.sizes[axis]);
+    const ValueId steps = flat_positions(b, view.sizes[axis]);
     sum = binary(b, kAdd, along(b, binary(b, kMul, steps, b.integers({view.strides[axis]})), view, axis), sum);
   }
   return view.starts == kNoValue ? sum : binary(b, kAdd, sum, along(b, view.starts, view, 0));
@@ -193,7 +193,7 @@ ValueId store(Builder& b, ValueId x, const std::vector<Piece>& pieces, Reduction
     values.push_back(reshape(b, piece.values, {-1}));
   }
   // What starts outside goes to a spare element.
-  const ValueIds operands = {concat(b, {x, zeros(b, b[x].dtype(), 1)}), concat(b, positions), concat(b, values)};
+  const ValueIds operands = {concat(b, {x, flat_zeros(b, b[x].dtype(), 1)}), concat(b, positions), concat(b, values)};
   return slice(b, b.add(ScatterNd{reduction}, operands), 0, 0, length);
 }
 
@@ -261,7 +261,7 @@ Operand raster(Context& c) {
     pieces.push_back({load(c.b, flat(c.b, c.operand(i)), regions[i].first), regions[i].second});
   }
   const DType dtype = pieces.empty() ? result.dtype : c.b[pieces[0].values].dtype();
-  const ValueId y = store(c.b, zeros(c.b, dtype, element_count(result.shape)), pieces);
+  const ValueId y = store(c.b, flat_zeros(c.b, dtype, element_count(result.shape)), pieces);
   return {reshape(c.b, y, result.shape), result.layout};
 }
 
@@ -291,7 +291,7 @@ class Commands {
   void run(const schema::RegionCommand& command) {
     ValueId& target = tensor(command, 0);
     if (command.op() == nullptr) {
-      target = zeros(b_, b_[target].dtype(), b_[target].type.size());
+      target = flat_zeros(b_, b_[target].dtype(), b_[target].type.size());
       return;
     }
     const Shape sizes = three(command.size(), "sizes");
@@ -405,7 +405,7 @@ void run_one_by_one(Context& c, const schema::LoopParam& loop, Commands::Tensors
   for (size_t i = 0; const auto& [tensor, value] : written) tensors[tensor] = last[i++];
 }
 
-constexpr Lowering kLowerings[] = {{schema::OpType::Raster, raster}};
+constexpr Lowering kRegionLowerings[] = {{schema::OpType::Raster, raster}};
 
 }  // namespace
 
@@ -423,7 +423,7 @@ Operands lower_command_loop(Context& c) {
     const Result& result = shapes.emplace_back(to_result(
         i < items(loop.temporaries()).size() ? loop.temporaries()->Get(i) : c.reading.description(c.body, outputs[i])));
     tensors[outputs[i]] = c.has_input(inputs.size() + i) ? flat(c.b, c.operand(inputs.size() + i))
-                                                         : zeros(c.b, result.dtype, element_count(result.shape));
+                                                         : flat_zeros(c.b, result.dtype, element_count(result.shape));
   }
   const Commands::Tensors before = tensors;
 
@@ -448,6 +448,6 @@ Operands lower_command_loop(Context& c) {
   return results;
 }
 
-Lowerings region_lowerings() { return kLowerings; }
+Lowerings region_lowerings() { return kRegionLowerings; }
 
 }  // namespace tercel::formats::mnn

@@ -13,7 +13,7 @@ using namespace ir;
 using enum BinaryKind;
 using enum Resize::Coordinates;
 
-enum Method : uint8_t { kFloor = 1, kLinear, kCubic, kNearest };
+enum Method : uint8_t { kNearestBelow = 1, kLinear, kCubic, kNearest };
 
 constexpr uint8_t kStaticUsage = 2;
 
@@ -22,14 +22,15 @@ Term floats(Builder& b, const std::vector<float>& values) {
 }
 
 Method method_of(const schema::Interp& table) {
-  if (table.resize_type() < kFloor || table.resize_type() > kNearest) unsupported("resize type ", table.resize_type());
+  if (table.resize_type() < kNearestBelow || table.resize_type() > kNearest)
+    unsupported("resize type ", table.resize_type());
   return static_cast<Method>(table.resize_type());
 }
 
 // Result i lies at i * step + offset. All three have one element.
 Term sample_evenly(Term x, int axis, Method method, Term size, Term step, Term offset) {
   const Term places = positions(size).to(DType::kFloat32) * step + offset;
-  if (method == kFloor || method == kNearest) {
+  if (method == kNearestBelow || method == kNearest) {
     const Term indices = (method == kNearest ? places + 0.499 : places).apply(UnaryKind::kFloor);
     return x.gather(clamped(indices.to(DType::kInt64), x.size(axis)), axis);
   }
@@ -83,7 +84,7 @@ Resize::Coordinates coordinates_of(const schema::Interp& table, const Target& ta
   switch (table.coordinates()) {
     using enum schema::Coordinates;
     case NotSet:
-      if (table.half_pixel_centers() && table.resize_type() != kFloor) return kHalfPixel;
+      if (table.half_pixel_centers() && table.resize_type() != kNearestBelow) return kHalfPixel;
       return table.align_corners() && target.steps_follow_sizes ? kAlignCorners : kAsymmetric;
     case AlignCorners: return kAlignCorners;
     case HalfPixels: return kHalfPixel;
@@ -127,7 +128,7 @@ Term interpolate(Term x, Method method, Resize::Coordinates coordinates, const T
   };
   const bool by_steps = target.steps_follow_sizes || coordinates == kAlignCorners || all_factors(x, target, is_whole);
   const bool has_same_formula =
-      method == kFloor && by_steps && (coordinates == kAsymmetric || coordinates == kAlignCorners);
+      method == kNearestBelow && by_steps && (coordinates == kAsymmetric || coordinates == kAlignCorners);
   const bool has_no_rounding = method != kCubic && coordinates != kAlignCorners && all_factors(x, target, is_exact);
   if (method == kLinear || has_same_formula || has_no_rounding) {
     const Resize op{target.axes, method == kLinear ? Resize::Mode::kLinear : Resize::Mode::kNearest, coordinates,
@@ -261,7 +262,7 @@ ValueId crop_and_resize(Context& c) {
   return where(is_within.unsqueeze({3}), crops, table.extrapolation_value());
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kResizeLowerings[] = {
     {schema::OpType::CropAndResize, crop_and_resize},
     {schema::OpType::GridSample, grid_sample},
     {schema::OpType::Interp, interp},
@@ -271,6 +272,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings resize_lowerings() { return kLowerings; }
+Lowerings resize_lowerings() { return kResizeLowerings; }
 
 }  // namespace tercel::formats::mnn

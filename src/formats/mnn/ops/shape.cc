@@ -160,7 +160,7 @@ ValueId lower_one_hot(Context& c) {
 
 using Type = schema::OpType;
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kShapeLowerings[] = {
     {Type::BroadcastTo, lower_broadcast_to},
     {Type::ExpandDims, lower_expand_dims},
     {Type::EyeLike, lower_eye_like},
@@ -181,6 +181,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings shape_lowerings() { return kLowerings; }
+Lowerings shape_lowerings() { return kShapeLowerings; }
 
 }  // namespace tercel::formats::mnn

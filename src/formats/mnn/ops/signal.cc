@@ -47,12 +47,13 @@ ValueId stft(Context& c) {
                              c.parameters<schema::StftParam>().magnitude());
 }
 
-using enum schema::OpType;
+using Type = schema::OpType;
 
-constexpr Lowering kLowerings[] = {{RandomUniform, random_uniform}, {RandomNormal, random_normal}, {Stft, stft}};
+constexpr Lowering kSignalLowerings[] = {
+    {Type::RandomUniform, random_uniform}, {Type::RandomNormal, random_normal}, {Type::Stft, stft}};
 
 }  // namespace
 
-Lowerings signal_lowerings() { return kLowerings; }
+Lowerings signal_lowerings() { return kSignalLowerings; }
 
 }  // namespace tercel::formats::mnn

@@ -33,15 +33,21 @@ Operands identity(Context& c) {
   return results;
 }
 
-using enum schema::OpType;
+using Type = schema::OpType;
 
-constexpr Lowering kLowerings[] = {
-    {Input, input},       {Const, constant}, {TrainableParam, constant}, {ConvertTensor, convert_tensor},
-    {Identity, identity}, {Copy, identity},  {Dropout, identity},        {ZeroGrad, identity},
+constexpr Lowering kSourceLowerings[] = {
+    {Type::Input, input},
+    {Type::Const, constant},
+    {Type::TrainableParam, constant},
+    {Type::ConvertTensor, convert_tensor},
+    {Type::Identity, identity},
+    {Type::Copy, identity},
+    {Type::Dropout, identity},
+    {Type::ZeroGrad, identity},
 };
 
 }  // namespace
 
-Lowerings source_lowerings() { return kLowerings; }
+Lowerings source_lowerings() { return kSourceLowerings; }
 
 }  // namespace tercel::formats::mnn

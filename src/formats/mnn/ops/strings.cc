@@ -125,7 +125,7 @@ bool gives_strings(const schema::Op& op) {
   return op.type() == Type::AsString || op.type() == Type::ReduceJoin;
 }
 
-constexpr Lowering kLowerings[] = {{Type::AsString, as_string}, {Type::ReduceJoin, reduce_join}};
+constexpr Lowering kStringLowerings[] = {{Type::AsString, as_string}, {Type::ReduceJoin, reduce_join}};
 
 }  // namespace
 
@@ -152,6 +152,6 @@ void refuse_misread_strings(Reading& reading, const Body& body) {
   }
 }
 
-Lowerings string_lowerings() { return kLowerings; }
+Lowerings string_lowerings() { return kStringLowerings; }
 
 }  // namespace tercel::formats::mnn

@@ -10,7 +10,7 @@ using namespace ir;
 using namespace writing;
 using flatbuffers::Offset;
 
-enum Encoding : uint8_t { kIndexed = 1, kFloat16 = 3 };
+enum Encoding : uint8_t { kIndexed = 1, kHalves = 3 };
 
 struct Layer {
   Plane plane;
@@ -84,7 +84,7 @@ Handles write_float_layer(NodeWriter& w, Site& site, OpType type, const Layer& l
   switch (elements.dtype()) {
     case DType::kInt8: encoded = int8_table(draft, elements, scales); break;
     case DType::kFloat16:
-      encoded = schema::CreateEncodedWeights(draft.file, draft.elements<int8_t>(elements), 0, kFloat16);
+      encoded = schema::CreateEncodedWeights(draft.file, draft.elements<int8_t>(elements), 0, kHalves);
       break;
     default: floats = draft.elements<float>(elements);
   }

@@ -12,7 +12,7 @@ using namespace writing;
 using schema::Activation;
 using schema::ModelFormat;
 
-int32_t narrow(int64_t number) { return static_cast<int32_t>(number); }
+int32_t to_int32(int64_t number) { return static_cast<int32_t>(number); }
 
 flatbuffers::Offset<schema::Affine> affine_table(NodeWriter& w, Affine affine) {
   return schema::CreateAffine(w.file(), affine.zero, affine.scale);
@@ -36,7 +36,7 @@ std::optional<schema::Padding> padding_of(const Site& site) {
 }
 
 // The weights are [height, width, C, O].
-Handles write_conv(NodeWriter& w, const Site& site, const Conv& op, Activation activation) {
+Handles write_uint8_conv(NodeWriter& w, const Site& site, const Conv& op, Activation activation) {
   const Scaled& scaled = *site.scaled();
   const std::optional<schema::Padding> padding = padding_of(site);
   if (!padding || !site[1].constant || site[1].dtype() != DType::kUInt8 || scaled.operands[1].scales.size() != 1)
@@ -47,9 +47,9 @@ Handles write_conv(NodeWriter& w, const Site& site, const Conv& op, Activation a
 
   const auto [window, taps] = Plane(op.window, taps_of(site));
   const auto common =
-      schema::CreateConvShape(w.file(), 0, 0, narrow(taps[1]), narrow(taps[0]), narrow(window.strides[1]),
-                              narrow(window.strides[0]), narrow(window.dilations[1]), narrow(window.dilations[0]),
-                              *padding, narrow(op.groups), narrow(shape[0]), narrow(shape[1] * op.groups));
+      schema::CreateConvShape(w.file(), 0, 0, to_int32(taps[1]), to_int32(taps[0]), to_int32(window.strides[1]),
+                              to_int32(window.strides[0]), to_int32(window.dilations[1]), to_int32(window.dilations[0]),
+                              *padding, to_int32(op.groups), to_int32(shape[0]), to_int32(shape[1] * op.groups));
   const auto weights = w.draft().elements<uint8_t>(transposed(site.contents(1), {2, 3, 1, 0}));
   const auto bias = w.draft().elements<int32_t>(site.has(2) ? site.contents(2) : Tensor(DType::kInt32, {shape[0]}));
   const std::array affines{affine_table(w, {scaled.affine(0).scale * scaled.affine(1).scale, 0}),
@@ -57,7 +57,7 @@ Handles write_conv(NodeWriter& w, const Site& site, const Conv& op, Activation a
                            affine_table(w, scaled.result)};
   const DraftTable table = schema::CreateTfQuantizedConv2D(
       w.file(), bias, true, common, weights, activation, 0, scaled.bounds.high, scaled.bounds.low, 0, affines[0],
-      is_depthwise ? narrow(shape[0] / op.groups) : 0, affines[1], affines[2], ModelFormat::TFLITE, affines[3]);
+      is_depthwise ? to_int32(shape[0] / op.groups) : 0, affines[1], affines[2], ModelFormat::TFLITE, affines[3]);
   const OpType type = is_depthwise ? OpType::QuantizedDepthwiseConv2D : OpType::TfQuantizedConv2D;
   return {w.add(type, {w.in_form(site, 0, Form::kPackedBytes)}, table, Form::kPackedBytes)};
 }
@@ -72,7 +72,7 @@ Handles write_sum(NodeWriter& w, const Site& site, Activation activation) {
   return {w.add(OpType::QuantizedAdd, {w.in_form(site, 0, form), w.in_form(site, 1, form)}, table, form)};
 }
 
-Handles write_softmax(NodeWriter& w, const Site& site, const Softmax& op) {
+Handles write_uint8_softmax(NodeWriter& w, const Site& site, const Softmax& op) {
   const Scaled& scaled = *site.scaled();
   if (op.log || op.axis != site[0].rank() - 1 || scaled.clamps() || scaled.result.scale != 0x1p-8F ||
       scaled.result.zero != 0)
@@ -88,8 +88,8 @@ Handles write_average(NodeWriter& w, const Site& site, const Pool& op) {
   const auto [window, taps] = Plane(op.window, op.taps);
   if (window.dilations != Shape{1, 1}) return {};
   const DraftTable table = schema::CreateQuantizedAvgPool(
-      w.file(), narrow(taps[1]), narrow(taps[0]), ModelFormat::TFLITE, 255, 0, *padding, 0, 0,
-      narrow(window.strides[1]), narrow(window.strides[0]), schema::DataType::QUINT8);
+      w.file(), to_int32(taps[1]), to_int32(taps[0]), ModelFormat::TFLITE, 255, 0, *padding, 0, 0,
+      to_int32(window.strides[1]), to_int32(window.strides[0]), schema::DataType::QUINT8);
   return {w.add(OpType::QuantizedAvgPool, {w.in_form(site, 0, Form::kPackedBytes)}, table, Form::kPackedBytes)};
 }
 
@@ -102,8 +102,8 @@ Handles write_legacy_uint8(NodeWriter& w, Site& site) {
     return site.as<Pool>() != nullptr ? write_average(w, site, *site.as<Pool>()) : Handles();
   const std::optional<Activation> activation = activation_of(*site.scaled());
   if (!activation) return {};
-  if (const auto* const op = site.as<Conv>()) return write_conv(w, site, *op, *activation);
-  if (const auto* const op = site.as<Softmax>()) return write_softmax(w, site, *op);
+  if (const auto* const op = site.as<Conv>()) return write_uint8_conv(w, site, *op, *activation);
+  if (const auto* const op = site.as<Softmax>()) return write_uint8_softmax(w, site, *op);
   const auto* const binary = site.as<Binary>();
   return binary != nullptr && binary->kind == BinaryKind::kAdd ? write_sum(w, site, *activation) : Handles();
 }

@@ -117,7 +117,6 @@ Results with_corners(Builder& b, const Node& node) {
 
 Handles write_suppression(NodeWriter& w, const Site& site, const NonMaxSuppression& op) {
   using enum NonMaxSuppression::Operand;
-  using Operation = schema::BinaryKind;
   if (site.has(kSigma) && site[kSigma].scalar() != 0.0) unsupported("soft suppression");
   const Handles parts = w.derive_plain(site, [&](Builder& b, const Node& node) {
     const Term scores(b, node.input(kScores));
@@ -132,7 +131,7 @@ Handles write_suppression(NodeWriter& w, const Site& site, const NonMaxSuppressi
                     concat(b, {classes_and_boxes, scores.size(2), count_of(b, 1)})};
   });
   const Handle kept = w.add(OpType::NonMaxSuppressionV2, {parts.begin(), parts.begin() + 5});
-  const Handle terms = w.binary(Operation::MUL, kept, parts[6]);
+  const Handle terms = w.binary(schema::BinaryKind::MUL, kept, parts[6]);
   const Handle places =
       w.add(OpType::Reduction, {terms},
             schema::CreateReductionParam(w.file(), schema::ReductionKind::SUM, w.draft().integers(Shape{1})));

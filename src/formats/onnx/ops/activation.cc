@@ -1,6 +1,5 @@
 // Activation functions, and dropout.
 #include <cmath>
-#include <limits>
 
 #include "formats/onnx/lowering.h"
 #include "formats/onnx/ops/arithmetic.h"
@@ -13,8 +12,6 @@ namespace {
 using namespace ir;
 using enum BinaryKind;
 using enum UnaryKind;
-
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 template <UnaryKind kKind>
 ValueId lower_plain(Context& c) {
@@ -146,7 +143,7 @@ ValueId lower_softsign(Context& c) {
   });
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kActivationLowerings[] = {
     {"Affine", lower_affine},
     {"Celu", lower_celu},
     {"Clip", lower_clip},
@@ -175,6 +172,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings activation_lowerings() { return kLowerings; }
+Lowerings activation_lowerings() { return kActivationLowerings; }
 
 }  // namespace tercel::formats::onnx

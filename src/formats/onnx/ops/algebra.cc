@@ -41,7 +41,7 @@ Labels parse_term(std::string_view term, int hidden) {
 }
 
 // A tensor with labelled axes.
-struct Term {
+struct Labelled {
   ValueId value;
   Labels labels;
 
@@ -49,14 +49,14 @@ struct Term {
   int rank() const { return static_cast<int>(labels.size()); }
 };
 
-Term arranged(Builder& b, const Term& term, const Labels& labels) {
+Labelled arranged(Builder& b, const Labelled& term, const Labels& labels) {
   Shape order;
   for (const char label : labels) order.push_back(term.axis(label));
   return {transpose(b, term.value, order), labels};
 }
 
 // Keeps only the diagonal of axes that have the same label.
-Term without_repeats(Builder& b, Term term) {
+Labelled without_repeats(Builder& b, Labelled term) {
   for (int first = 0; first < term.rank();) {
     const size_t second = term.labels.find(term.labels[first], first + 1);
     if (second == Labels::npos) {
@@ -76,7 +76,7 @@ Term without_repeats(Builder& b, Term term) {
 }
 
 // Sums over the axes whose labels are not `needed`.
-Term summed(Builder& b, const Term& term, const Labels& needed) {
+Labelled summed(Builder& b, const Labelled& term, const Labels& needed) {
   Shape axes;
   for (const char label : filter(term.labels, needed, false)) axes.push_back(term.axis(label));
   if (axes.empty()) return term;
@@ -84,7 +84,7 @@ Term summed(Builder& b, const Term& term, const Labels& needed) {
 }
 
 // Repeats an axis of size 1 to the size that `other` has for its label, for each of `labels`.
-Term stretched(Builder& b, Term term, const Term& other, const Labels& labels) {
+Labelled stretched(Builder& b, Labelled term, const Labelled& other, const Labels& labels) {
   for (const char label : labels) {
     const Dim& size = b[term.value].dims()[term.axis(label)];
     if (!size.may_be(1) || size.is(b[other.value].dims()[other.axis(label)])) continue;
@@ -95,7 +95,7 @@ Term stretched(Builder& b, Term term, const Term& other, const Labels& labels) {
 }
 
 // The product of two terms, summed over the labels that they share and that are not `needed`.
-Term contracted(Builder& b, Term left, Term right, const Labels& needed) {
+Labelled contracted(Builder& b, Labelled left, Labelled right, const Labels& needed) {
   const Labels shared = filter(left.labels, right.labels, true);
   const Labels batch = filter(shared, needed, true);
   const Labels inner = filter(shared, needed, false);
@@ -122,10 +122,10 @@ Term contracted(Builder& b, Term left, Term right, const Labels& needed) {
   return {reshape_to(b, product, {shape}), batch + rows + columns};
 }
 
-std::vector<Term> parse_operands(Context& c, std::string_view terms) {
+std::vector<Labelled> parse_operands(Context& c, std::string_view terms) {
   require(std::ranges::count(terms, ',') + 1 == static_cast<int64_t>(c.input_count()), "the terms ", in_quotes(terms),
           " don't match ", c.input_count(), " inputs");
-  std::vector<Term> operands;
+  std::vector<Labelled> operands;
   for (const ValueId x : c.inputs()) {
     const std::string_view term = terms.substr(0, terms.find(','));
     terms.remove_prefix(std::min(term.size() + 1, terms.size()));
@@ -138,9 +138,9 @@ std::vector<Term> parse_operands(Context& c, std::string_view terms) {
 }
 
 // Without a term of its own, the result has the ellipsis and then the letters that occur once, in ASCII order.
-Labels result_labels(const std::vector<Term>& operands, std::optional<std::string_view> term) {
+Labels result_labels(const std::vector<Labelled>& operands, std::optional<std::string_view> term) {
   std::map<char, int> uses;
-  for (const Term& operand : operands) {
+  for (const Labelled& operand : operands) {
     for (const char label : operand.labels) ++uses[label];
   }
   int hidden = 0;
@@ -162,7 +162,7 @@ ValueId lower_einsum(Context& c) {
   std::erase(equation, ' ');
   const std::string_view sides = equation;
   const size_t arrow = sides.find("->");
-  const std::vector<Term> operands = parse_operands(c, sides.substr(0, arrow));
+  const std::vector<Labelled> operands = parse_operands(c, sides.substr(0, arrow));
   const Labels wanted =
       result_labels(operands, arrow != std::string_view::npos ? std::optional(sides.substr(arrow + 2)) : std::nullopt);
 
@@ -171,13 +171,13 @@ ValueId lower_einsum(Context& c) {
   for (size_t i = 0; i < operands.size(); ++i) {
     for (const char label : operands[i].labels) last_use[label] = i;
   }
-  Term total{kNoValue, {}};
+  Labelled total{kNoValue, {}};
   for (size_t i = 0; i < operands.size(); ++i) {
     Labels needed = wanted;
     for (const auto& [label, last] : last_use) {
       if (last > i) needed += label;
     }
-    const Term next = summed(c.b, without_repeats(c.b, operands[i]), needed + total.labels);
+    const Labelled next = summed(c.b, without_repeats(c.b, operands[i]), needed + total.labels);
     total = i == 0 ? next : contracted(c.b, total, next, needed);
   }
   return arranged(c.b, total, wanted).value;
@@ -185,10 +185,10 @@ ValueId lower_einsum(Context& c) {
 
 ValueId lower_det(Context& c) { return c.b.add(Determinant{}, {c.input(0)}); }
 
-constexpr Lowering kLowerings[] = {{"Det", lower_det}, {"Einsum", lower_einsum}};
+constexpr Lowering kAlgebraLowerings[] = {{"Det", lower_det}, {"Einsum", lower_einsum}};
 
 }  // namespace
 
-Lowerings algebra_lowerings() { return kLowerings; }
+Lowerings algebra_lowerings() { return kAlgebraLowerings; }
 
 }  // namespace tercel::formats::onnx

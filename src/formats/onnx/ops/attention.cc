@@ -13,8 +13,6 @@ using namespace ir;
 using enum BinaryKind;
 using enum UnaryKind;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 // [batch, length, heads * depth] to [batch, length, heads, depth].
 Term split_heads(Term x, int64_t heads) {
   const Term count = count_of(x.builder(), heads);
@@ -36,7 +34,7 @@ Term share_heads(Term x, int axis, Term heads) {
   return x.unsqueeze({axis + 1}).broadcast({before, own, copies, after}).reshape({before, total, after});
 }
 
-Term multiply(Term left, Term right) { return left.with(left.builder().add(MatMul{}, {left, right})); }
+Term matrix_product(Term left, Term right) { return left.with(left.builder().add(MatMul{}, {left, right})); }
 
 // 1 / sqrt(depth), for queries whose last axis is the depth.
 Term default_scale(Term queries) { return queries.size(-1).to(queries.dtype()).apply(kRsqrt).squeeze({0}); }
@@ -105,7 +103,7 @@ ValueIds lower_attention(Context& c) {
   const auto for_each_query_head = [&](Term x) { return share_heads(x.to(queries.dtype()), 1, queries.size(1)); };
 
   const auto scale = c.optional_attribute<float>("scale");
-  Term scores = multiply(queries, for_each_query_head(keys).transpose({0, 1, 3, 2}));
+  Term scores = matrix_product(queries, for_each_query_head(keys).transpose({0, 1, 3, 2}));
   scores = scores * (scale ? scores.constant(*scale) : default_scale(queries));
   std::vector<Term> stages{scores};  // By qk_matmul_output_mode.
   if (const double cap = c.real("softcap", 0); cap > 0) scores = (scores / cap).apply(kTanh) * cap;
@@ -116,7 +114,7 @@ ValueIds lower_attention(Context& c) {
 
   if (to_dtype(c.integer("softmax_precision", 1)) == DType::kFloat64) scores = scores.to(DType::kFloat64);
   Term weights = scores.with(c.b.add(Softmax{.axis = 3}, {scores})).to(queries.dtype());
-  Term y = multiply(weights, for_each_query_head(values));
+  Term y = matrix_product(weights, for_each_query_head(values));
   if (bias) {  // A query that sees no key gives zeros.
     const Term is_blind = bias->reduce(Reduce::Kind::kMax, {-1}).apply(kEqual, -kInfinity);
     y = where(is_blind, y.constant(0), y);
@@ -187,11 +185,11 @@ ValueIds lower_linear_attention(Context& c) {
     Term value = current(steps.values);
     if (steps.decays) state = state * current(*steps.decays);
     if (steps.rates) {
-      const Term error = value - multiply(key, state);
+      const Term error = value - matrix_product(key, state);
       value = error * current(*steps.rates);
     }
     state = state + key.transpose({0, 1, 3, 2}) * value;
-    LoopStep result{kNoValue, {state}, {multiply(current(steps.queries), state)}};
+    LoopStep result{kNoValue, {state}, {matrix_product(current(steps.queries), state)}};
     if (c.has_output(2)) result.items.push_back(state);
     return result;
   };
@@ -244,7 +242,7 @@ ValueId lower_rotary_embedding(Context& c) {
   return y.reshape({input.shape()}).to(input.dtype());
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kAttentionLowerings[] = {
     {"Attention", lower_attention},
     {"LinearAttention", lower_linear_attention},
     {"RotaryEmbedding", lower_rotary_embedding},
@@ -252,6 +250,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings attention_lowerings() { return kLowerings; }
+Lowerings attention_lowerings() { return kAttentionLowerings; }
 
 }  // namespace tercel::formats::onnx

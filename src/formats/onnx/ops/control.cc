@@ -196,7 +196,7 @@ ValueIds lower_scan(Context& c) {
   return results;
 }
 
-constexpr Lowering kLowerings[] = {{"If", lower_plain_if}, {"Loop", lower_loop}, {"Scan", lower_scan, 8}};
+constexpr Lowering kControlLowerings[] = {{"If", lower_plain_if}, {"Loop", lower_loop}, {"Scan", lower_scan, 8}};
 
 }  // namespace
 
@@ -219,6 +219,6 @@ ValueIds lower_if(Context& c, const Continuation& then) {
   return join_branches(c.b, condition, yes, read_branch(c, else_graph, then));
 }
 
-Lowerings control_lowerings() { return kLowerings; }
+Lowerings control_lowerings() { return kControlLowerings; }
 
 }  // namespace tercel::formats::onnx

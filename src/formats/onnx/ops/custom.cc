@@ -23,7 +23,7 @@ Attribute value_of(const proto::Attribute& attribute, Constants& constants) {
   }
 }
 
-ir::TensorType result_type(std::string_view name, const proto::Graph& graph, const ir::Value* first_input) {
+ir::TensorType declared_result_type(std::string_view name, const proto::Graph& graph, const ir::Value* first_input) {
   int64_t data_type = 0;
   std::optional<ir::Dims> dims;
   for (const std::vector<proto::ValueInfo>* list : {&graph.value_infos, &graph.outputs}) {
@@ -57,7 +57,7 @@ ir::ValueIds lower_custom(const proto::Node& node, const CustomOperator& functio
   for (const proto::Attribute& attribute : node.attributes) {
     op.attributes.emplace(attribute.name, value_of(attribute, constants));
   }
-  for (const std::string_view name : node.outputs) op.results.push_back(result_type(name, graph, first_input));
+  for (const std::string_view name : node.outputs) op.results.push_back(declared_result_type(name, graph, first_input));
   return b.add_node(std::move(op), inputs);
 }
 

@@ -12,8 +12,6 @@ using namespace ir;
 using enum BinaryKind;
 using enum UnaryKind;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 template <UnaryKind kKind>
 ValueId lower_unary(Context& c) {
   return unary(c.b, kKind, c.input(0));
@@ -120,7 +118,7 @@ ValueId lower_bit_cast(Context& c) {
   return c.b.add(Bitcast{to}, {x});
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kElementwiseLowerings[] = {
     {"Abs", lower_unary<kAbs>},
     {"Acos", lower_unary<kAcos>},
     {"Acosh", lower_unary<kAcosh>},
@@ -179,6 +177,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings elementwise_lowerings() { return kLowerings; }
+Lowerings elementwise_lowerings() { return kElementwiseLowerings; }
 
 }  // namespace tercel::formats::onnx

@@ -236,10 +236,10 @@ ValueId lower_dequantize_packed(Context& c) {
   return cast(c.b, reshape(c.b, format.decode(blocks), shape), dtype ? to_dtype(*dtype) : DType::kFloat32);
 }
 
-constexpr Lowering kLowerings[] = {{"DequantizePacked", lower_dequantize_packed}};
+constexpr Lowering kGgufLowerings[] = {{"DequantizePacked", lower_dequantize_packed}};
 
 }  // namespace
 
-Lowerings gguf_lowerings() { return kLowerings; }
+Lowerings gguf_lowerings() { return kGgufLowerings; }
 
 }  // namespace tercel::formats::onnx

@@ -15,7 +15,7 @@ namespace {
 
 using namespace ir;
 using enum BinaryKind;
-using Reduction = std::optional<ScatterNd::Reduction>;  // None for the mean.
+using ScatterReduction = std::optional<ScatterNd::Reduction>;  // None for the mean.
 
 // The mean of each element and its updates, rounded down for integers. No sum on the way overflows.
 ValueId scatter_mean(Builder& b, ValueId x, ValueId indices, ValueId updates) {
@@ -46,23 +46,23 @@ ValueId scatter_mean(Builder& b, ValueId x, ValueId indices, ValueId updates) {
   return b.add(Select{}, {is_finite, mean, sum_of_shares(kDiv)});
 }
 
-ValueId scatter(Builder& b, ValueId x, ValueId indices, ValueId updates, Reduction reduction) {
+ValueId scatter(Builder& b, ValueId x, ValueId indices, ValueId updates, ScatterReduction reduction) {
   return reduction ? b.add(ScatterNd{*reduction}, {x, indices, updates}) : scatter_mean(b, x, indices, updates);
 }
 
-ValueId scatter_along(Builder& b, ValueId x, ValueId indices, ValueId updates, int axis, Reduction reduction) {
+ValueId scatter_along(Builder& b, ValueId x, ValueId indices, ValueId updates, int axis, ScatterReduction reduction) {
   const Picks picks(b, x, indices, axis);
   return reshape_to(b, scatter(b, picks.rows, picks.places(b), updates, reduction), {shape_of(b, x)});
 }
 
-Reduction reduction_of(Context& c) {
+ScatterReduction reduction_of(Context& c) {
   using Kind = ScatterNd::Reduction;
-  return c.choice<Reduction>("reduction", {{"none", Kind::kNone},
-                                           {"add", Kind::kAdd},
-                                           {"mul", Kind::kMul},
-                                           {"min", Kind::kMin},
-                                           {"max", Kind::kMax},
-                                           {"mean", std::nullopt}});
+  return c.choice<ScatterReduction>("reduction", {{"none", Kind::kNone},
+                                                  {"add", Kind::kAdd},
+                                                  {"mul", Kind::kMul},
+                                                  {"min", Kind::kMin},
+                                                  {"max", Kind::kMax},
+                                                  {"mean", std::nullopt}});
 }
 
 ValueId element_indices(Context& c, ValueId x) {
@@ -184,7 +184,7 @@ ValueIds lower_unique(Context& c) {
   return c.b.add_node(Unique{axis, c.flag("sorted", true)}, {x});
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kIndexingLowerings[] = {
     {"Compress", lower_compress},
     {"EyeLike", lower_eye_like},
     {"GatherElements", lower_gather_elements},
@@ -202,6 +202,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings indexing_lowerings() { return kLowerings; }
+Lowerings indexing_lowerings() { return kIndexingLowerings; }
 
 }  // namespace tercel::formats::onnx

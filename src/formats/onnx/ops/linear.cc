@@ -261,7 +261,7 @@ ValueId lower_quantized_gemm(Context& c) {
   return multiply_integers(c, {.transpose_b = c.flag("transB")}, product);
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kLinearLowerings[] = {
     {"CausalConvWithState", lower_causal_conv_with_state},
     {"Conv", lower_conv},
     {"ConvInteger", lower_conv_integer},
@@ -281,6 +281,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings linear_lowerings() { return kLowerings; }
+Lowerings linear_lowerings() { return kLinearLowerings; }
 
 }  // namespace tercel::formats::onnx

@@ -8,7 +8,7 @@ namespace {
 
 using namespace ir;
 
-enum class Reduction { kMean, kSum, kNone };
+enum class LossReduction { kMean, kSum, kNone };
 
 // Of log-probabilities [batch, classes, ...], with the labels and class weights that are inputs 1 and 2.
 Term negative_log_likelihood(Context& c, Term x) {
@@ -35,12 +35,12 @@ Term negative_log_likelihood(Context& c, Term x) {
   const Term weights = c.has_input(2) ? class_weights().gather(labels) : x.constant(1).broadcast({labels.shape()});
   const Term losses = unless_ignored(scores.gather(labels, rank, rank).apply(UnaryKind::kNeg) * weights);
 
-  const auto reduction = c.choice<Reduction>(
-      "reduction", {{"mean", Reduction::kMean}, {"sum", Reduction::kSum}, {"none", Reduction::kNone}});
-  if (reduction == Reduction::kNone) return losses;
+  const auto reduction = c.choice<LossReduction>(
+      "reduction", {{"mean", LossReduction::kMean}, {"sum", LossReduction::kSum}, {"none", LossReduction::kNone}});
+  if (reduction == LossReduction::kNone) return losses;
   const Shape axes = axes_from(0, losses.value());
   const Term total = losses.sum(axes);
-  return (reduction == Reduction::kSum ? total : total / unless_ignored(weights).sum(axes)).squeeze(axes);
+  return (reduction == LossReduction::kSum ? total : total / unless_ignored(weights).sum(axes)).squeeze(axes);
 }
 
 ValueId lower_negative_log_likelihood_loss(Context& c) {
@@ -53,13 +53,13 @@ ValueIds lower_softmax_cross_entropy_loss(Context& c) {
   return {negative_log_likelihood(c, logarithms).to(x.dtype()), logarithms.to(x.dtype())};
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kLossLowerings[] = {
     {"NegativeLogLikelihoodLoss", lower_negative_log_likelihood_loss},
     {"SoftmaxCrossEntropyLoss", lower_softmax_cross_entropy_loss},
 };
 
 }  // namespace
 
-Lowerings loss_lowerings() { return kLowerings; }
+Lowerings loss_lowerings() { return kLossLowerings; }
 
 }  // namespace tercel::formats::onnx

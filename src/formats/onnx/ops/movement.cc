@@ -131,7 +131,7 @@ ValueId lower_space_to_depth(Context& c) {
   return to_channels_first(c.b, space_to_ordered_depth(c.b, x, block, is_channel_major(c)));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kMovementLowerings[] = {
     {"CenterCropPad", lower_center_crop_pad},
     {"Concat", lower_concat, 4},
     {"DepthToSpace", lower_depth_to_space},
@@ -148,6 +148,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings movement_lowerings() { return kLowerings; }
+Lowerings movement_lowerings() { return kMovementLowerings; }
 
 }  // namespace tercel::formats::onnx

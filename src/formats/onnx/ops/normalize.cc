@@ -231,7 +231,7 @@ ValueId lower_hardmax(Context& c) {
   });
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kNormalizeLowerings[] = {
     {"BatchNormalization", lower_batch_normalization, 7},
     {"GroupNormalization", lower_group_normalization},
     {"Hardmax", lower_hardmax},
@@ -249,6 +249,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings normalize_lowerings() { return kLowerings; }
+Lowerings normalize_lowerings() { return kNormalizeLowerings; }
 
 }  // namespace tercel::formats::onnx

@@ -117,10 +117,10 @@ ValueId lower_unpack(Context& c) {
   });
 }
 
-constexpr Lowering kLowerings[] = {{"Pack", lower_pack}, {"Unpack", lower_unpack}};
+constexpr Lowering kPackingLowerings[] = {{"Pack", lower_pack}, {"Unpack", lower_unpack}};
 
 }  // namespace
 
-Lowerings packing_lowerings() { return kLowerings; }
+Lowerings packing_lowerings() { return kPackingLowerings; }
 
 }  // namespace tercel::formats::onnx

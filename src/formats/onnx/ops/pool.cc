@@ -125,7 +125,7 @@ ValueId lower_quantized_average_pool(Context& c) {
   return quantized_result(c, channels_last ? to_channels_last(c.b, y) : y, 3, dtype);
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kPoolLowerings[] = {
     {"AveragePool", lower_average_pool},
     {"Col2Im", lower_col2im},
     {"GlobalAveragePool", lower_global_pool<Reduce::Kind::kMean>},
@@ -140,6 +140,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings pool_lowerings() { return kLowerings; }
+Lowerings pool_lowerings() { return kPoolLowerings; }
 
 }  // namespace tercel::formats::onnx

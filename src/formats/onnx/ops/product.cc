@@ -32,7 +32,7 @@ ValueId centred(Builder& b, ValueId values, ValueId zero, DType dtype) {
 }
 
 // The parameters of a list, shaped to go with the channels of `op`'s weights.
-ValueId along_channels(Builder& b, const ir::Op& op, ValueId weights, ValueId parameter) {
+ValueId along_filters(Builder& b, const ir::Op& op, ValueId weights, ValueId parameter) {
   const auto* matmul = op.as<MatMul>();
   if (b[parameter].rank() == 0 || (matmul != nullptr && !matmul->transpose_b)) return parameter;
   Shape shape = Shape::filled(b[weights].rank(), 1);
@@ -56,7 +56,7 @@ ValueId add_sums(Builder& b, const ir::Op& op, const Product& product, ValueId b
       factors.weight_zeros.resize(1);
     }
   } else {
-    weight_zero = along_channels(b, op, weights, weight_zero);
+    weight_zero = along_filters(b, op, weights, weight_zero);
     weights = centred(b, weights, weight_zero, kInt16);
   }
 
@@ -96,7 +96,7 @@ ValueId requantize(Builder& b, ValueId sums, ValueId scale, const Quantized& res
 
 ValueId on_reals(Builder& b, const ir::Op& op, const Product& product) {
   const auto& [x, weights, bias, result] = product;
-  const auto aligned = [&](ValueId parameter) { return along_channels(b, op, weights.values, parameter); };
+  const auto aligned = [&](ValueId parameter) { return along_filters(b, op, weights.values, parameter); };
   ValueIds operands{b.add(Dequantize{}, {x.values, x.scale, x.zero}),
                     b.add(Dequantize{}, {weights.values, aligned(weights.scale), aligned(weights.zero)}), bias};
   if (bias != kNoValue) {

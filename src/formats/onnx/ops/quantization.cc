@@ -137,7 +137,7 @@ ValueIds lower_dynamic_quantize(Context& c) {
 }
 
 template <BinaryKind kKind>
-ValueId lower_binary(Context& c) {
+ValueId lower_quantized_binary(Context& c) {
   const ValueId left = dequantized_input(c, 0);
   const ValueId right = dequantized_input(c, 3);
   return quantized_result(c, binary(c.b, kKind, left, right), 6, c.b[c.input(0)].dtype());
@@ -153,12 +153,12 @@ ValueId lower_sigmoid(Context& c) {
   return in_floats(c, [&](ValueId x) { return unary(c.b, UnaryKind::kSigmoid, x); });
 }
 
-ValueId lower_leaky_relu(Context& c) {
+ValueId lower_quantized_leaky_relu(Context& c) {
   return in_floats(c, [&](ValueId x) { return unary(c.b, UnaryKind::kLeakyRelu, x, c.real("alpha", 0.01F)); });
 }
 
 // The attribute "opset" says which Softmax is meant: before 13, that over all axes from `axis` on.
-ValueId lower_softmax(Context& c) {
+ValueId lower_quantized_softmax(Context& c) {
   return in_floats(c, [&](ValueId x) {
     const int axis = c.axis(x, -1);
     if (c.attribute<int64_t>("opset") >= 13 || axis == c.b[x].rank() - 1) return c.b.add(Softmax{axis}, {x});
@@ -167,30 +167,30 @@ ValueId lower_softmax(Context& c) {
   });
 }
 
-ValueId lower_concat(Context& c) {
+ValueId lower_quantized_concat(Context& c) {
   ValueIds parts{dequantized_input(c, 2)};
   for (size_t i = 5; i < c.input_count(); i += 3) parts.push_back(dequantized_input(c, i));
   const int axis = normalize_axis(c.attribute<int64_t>("axis"), c.b[parts[0]].rank());
   return quantized_result(c, concat(c.b, parts, axis), 0, c.b[c.input(2)].dtype());
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kQuantizationLowerings[] = {
     {"DequantizeLinear", lower_dequantize},
     {"DynamicQuantizeLinear", lower_dynamic_quantize},
     {"QuantizeLinear", lower_quantize},
     {"DequantizeLinear", lower_dequantize, 1, kMicrosoftDomain},
-    {"QLinearAdd", lower_binary<kAdd>, 1, kMicrosoftDomain},
-    {"QLinearConcat", lower_concat, 1, kMicrosoftDomain},
-    {"QLinearLeakyRelu", lower_leaky_relu, 1, kMicrosoftDomain},
-    {"QLinearMul", lower_binary<kMul>, 1, kMicrosoftDomain},
+    {"QLinearAdd", lower_quantized_binary<kAdd>, 1, kMicrosoftDomain},
+    {"QLinearConcat", lower_quantized_concat, 1, kMicrosoftDomain},
+    {"QLinearLeakyRelu", lower_quantized_leaky_relu, 1, kMicrosoftDomain},
+    {"QLinearMul", lower_quantized_binary<kMul>, 1, kMicrosoftDomain},
     {"QLinearSigmoid", lower_sigmoid, 1, kMicrosoftDomain},
-    {"QLinearSoftmax", lower_softmax, 1, kMicrosoftDomain},
+    {"QLinearSoftmax", lower_quantized_softmax, 1, kMicrosoftDomain},
     {"QuantizeLinear", lower_quantize, 1, kMicrosoftDomain},
 };
 
 }  // namespace
 
-Lowerings quantization_lowerings() { return kLowerings; }
+Lowerings quantization_lowerings() { return kQuantizationLowerings; }
 
 Quantized quantized_input(Context& c, size_t values, size_t scale, size_t zero) {
   const ValueId integers = c.input(values);

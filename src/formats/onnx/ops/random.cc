@@ -117,7 +117,7 @@ ValueIds lower_dropout(Context& c) {
   return {x, c.b.add(Broadcast{}, {kept, shape_of(c.b, x)})};
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kRandomLowerings[] = {
     {"Bernoulli", lower_bernoulli},
     {"Dropout", lower_dropout, 7},
     {"Multinomial", lower_multinomial},
@@ -129,6 +129,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings random_lowerings() { return kLowerings; }
+Lowerings random_lowerings() { return kRandomLowerings; }
 
 }  // namespace tercel::formats::onnx

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
-#include <limits>
 
 #include "formats/onnx/lowering.h"
 #include "formats/onnx/ops/arithmetic.h"
@@ -18,11 +17,9 @@ using namespace ir;
 using enum BinaryKind;
 using enum UnaryKind;
 
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
-
 enum Input : uint8_t { kX, kWeights, kRecurrentWeights, kBias, kLengths, kInitialH, kInitialC, kPeepholes };
 
-struct Activation {
+struct GateFunction {
   std::string_view name;  // In lower case.
   ValueId (*apply)(Builder& b, ValueId x, float alpha, float beta);
   int parameters = 0;
@@ -47,7 +44,7 @@ ValueId thresholded_relu(Builder& b, ValueId x, float alpha, float /*beta*/) {
   return b.add(Select{}, {binary_scalar(b, kLess, x, alpha), b.scalar(b[x].dtype(), 0), x});
 }
 
-constexpr Activation kActivations[] = {
+constexpr GateFunction kActivations[] = {
     {"affine", affine, 2, 1, 0},
     {"elu", plain<kElu>, 1, 1},
     {"hardsigmoid", plain<kHardSigmoid>, 2, 0.2F, 0.5F},
@@ -68,7 +65,7 @@ Names usual_activations(Cell cell) {
 }
 
 // Those of all directions, in a row. Each alpha and beta goes to the next function that takes one.
-std::vector<Activation> read_activations(Context& c, const Names& usual, size_t directions) {
+std::vector<GateFunction> read_activations(Context& c, const Names& usual, size_t directions) {
   Names names;
   for (size_t i = 0; i < directions; ++i) names.insert(names.end(), usual.begin(), usual.end());
   const size_t count = names.size();
@@ -81,13 +78,13 @@ std::vector<Activation> read_activations(Context& c, const Names& usual, size_t 
   const auto betas = c.attribute<std::vector<float>>("activation_beta", {});
   auto alpha = alphas.begin();
   auto beta = betas.begin();
-  std::vector<Activation> activations;
+  std::vector<GateFunction> activations;
   for (const std::string_view name : names) {
-    const auto* const found = std::ranges::find_if(kActivations, [&](const Activation& known) {
+    const auto* const found = std::ranges::find_if(kActivations, [&](const GateFunction& known) {
       return std::ranges::equal(name, known.name, {}, [](unsigned char letter) { return std::tolower(letter); });
     });
     if (found == std::end(kActivations)) unsupported("the activation ", in_quotes(name));
-    Activation& activation = activations.emplace_back(*found);
+    GateFunction& activation = activations.emplace_back(*found);
     if (activation.parameters >= 1 && alpha != alphas.end()) activation.alpha = *alpha++;
     if (activation.parameters >= 2 && beta != betas.end()) activation.beta = *beta++;
   }
@@ -102,7 +99,7 @@ struct Direction {
   bool couples_gates;  // The forget gate is 1 - the input gate.
   ValueId lengths;
   bool reverse = false;
-  std::span<const Activation> activations;
+  std::span<const GateFunction> activations;
   ValueId x = kNoValue;
   ValueId weights = kNoValue;
   ValueId bias = kNoValue;
@@ -111,7 +108,7 @@ struct Direction {
 
   bool is_usual() const {
     return clip == kInfinity && !couples_gates && lengths == kNoValue && peepholes == kNoValue &&
-           std::ranges::equal(activations, usual_activations(cell), {}, &Activation::name);
+           std::ranges::equal(activations, usual_activations(cell), {}, &GateFunction::name);
   }
 };
 
@@ -135,7 +132,7 @@ class Step {
   }
   ValueId sum(int gate, ValueId h) { return binary(b_, kAdd, share(gate, h), x_[gate]); }
   ValueId activate(size_t index, ValueId x, bool clipped = true) {
-    const Activation& f = d_.activations[index];
+    const GateFunction& f = d_.activations[index];
     return f.apply(b_, clipped && d_.clip != kInfinity ? unary(b_, kClamp, x, -d_.clip, d_.clip) : x, f.alpha, f.beta);
   }
   ValueId complement(ValueId x) { return binary(b_, kSub, b_.scalar(b_[x].dtype(), 1), x); }
@@ -272,7 +269,7 @@ ValueIds lower_layer(Context& c, Cell cell) {
     initial.push_back(given != kNoValue ? swap_layout(given)
                                         : b.add(Broadcast{}, {b.scalar(b[x].dtype(), 0), state_shape}));
   }
-  const std::vector<Activation> activations = read_activations(c, usual_activations(cell), directions);
+  const std::vector<GateFunction> activations = read_activations(c, usual_activations(cell), directions);
   const size_t activations_each = activations.size() / directions;
   const Direction common = {.cell = cell,
                             .units = units,
@@ -313,7 +310,7 @@ ValueIds lower_gru(Context& c) {
 ValueIds lower_lstm(Context& c) { return lower_layer(c, Cell::kLstm); }
 ValueIds lower_rnn(Context& c) { return lower_layer(c, Cell::kTanh); }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kRecurrentLowerings[] = {
     {"GRU", lower_gru, 7},
     {"LSTM", lower_lstm, 7},
     {"RNN", lower_rnn, 7},
@@ -321,6 +318,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings recurrent_lowerings() { return kLowerings; }
+Lowerings recurrent_lowerings() { return kRecurrentLowerings; }
 
 }  // namespace tercel::formats::onnx

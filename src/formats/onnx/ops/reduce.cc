@@ -10,7 +10,6 @@ namespace tercel::formats::onnx {
 namespace {
 
 using namespace ir;
-using enum Reduce::Kind;
 
 // The axes of a node, and what becomes of them.
 class Reduction {
@@ -36,7 +35,7 @@ class Reduction {
 
 template <Reduce::Kind kKind>
 ValueId lower_reduce(Context& c) {
-  const Reduction reduction(c, kKind == kSum ? 13 : 18);
+  const Reduction reduction(c, kKind == Reduce::Kind::kSum ? 13 : 18);
   return reduction.finish(reduction.apply(kKind, c.input(0)));
 }
 
@@ -51,23 +50,24 @@ ValueId reduce_as_float(Context& c, Formula&& formula) {
 
 ValueId lower_l1(Context& c) {
   const Reduction reduction(c);
-  return reduction.finish(reduction.apply(kSum, unary(c.b, UnaryKind::kAbs, c.input(0))));
+  return reduction.finish(reduction.apply(Reduce::Kind::kSum, unary(c.b, UnaryKind::kAbs, c.input(0))));
 }
 
 ValueId lower_sum_square(Context& c) {
   const Reduction reduction(c);
-  return reduction.finish(reduction.apply(kSum, binary(c.b, BinaryKind::kMul, c.input(0), c.input(0))));
+  return reduction.finish(reduction.apply(Reduce::Kind::kSum, binary(c.b, BinaryKind::kMul, c.input(0), c.input(0))));
 }
 
 ValueId lower_l2(Context& c) {
   return reduce_as_float(c, [&](ValueId x, const Reduction& reduction) {
-    return lp_norm(c.b, x, 2, [&](ValueId squares) { return reduction.apply(kSum, squares); });
+    return lp_norm(c.b, x, 2, [&](ValueId squares) { return reduction.apply(Reduce::Kind::kSum, squares); });
   });
 }
 
 ValueId lower_log_sum(Context& c) {
-  return reduce_as_float(
-      c, [&](ValueId x, const Reduction& reduction) { return unary(c.b, UnaryKind::kLog, reduction.apply(kSum, x)); });
+  return reduce_as_float(c, [&](ValueId x, const Reduction& reduction) {
+    return unary(c.b, UnaryKind::kLog, reduction.apply(Reduce::Kind::kSum, x));
+  });
 }
 
 // Shifted by the maximum, so that nothing overflows. The shift is finite, or infinities would cancel to NaN.
@@ -75,8 +75,9 @@ ValueId lower_log_sum_exp(Context& c) {
   return reduce_as_float(c, [&](ValueId x, const Reduction& reduction) {
     const double limit =
         c.b[x].dtype() == DType::kFloat32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
-    const ValueId shift = unary(c.b, UnaryKind::kClamp, reduction.apply(kMax, x), -limit, limit);
-    const ValueId sum = reduction.apply(kSum, unary(c.b, UnaryKind::kExp, binary(c.b, BinaryKind::kSub, x, shift)));
+    const ValueId shift = unary(c.b, UnaryKind::kClamp, reduction.apply(Reduce::Kind::kMax, x), -limit, limit);
+    const ValueId sum =
+        reduction.apply(Reduce::Kind::kSum, unary(c.b, UnaryKind::kExp, binary(c.b, BinaryKind::kSub, x, shift)));
     return binary(c.b, BinaryKind::kAdd, unary(c.b, UnaryKind::kLog, sum), shift);
   });
 }
@@ -98,7 +99,7 @@ ValueId lower_log_cum_sum_exp(Context& c) {
   return c.b.add(Cumulative{Cumulative::Kind::kLogSumExp}, {c.input(0), c.b.integers({c.integer("axis", 0)})});
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kReduceLowerings[] = {
     {"ArgMax", lower_arg_reduce<ArgReduce::Kind::kMax>},
     {"ArgMin", lower_arg_reduce<ArgReduce::Kind::kMin>},
     {"CumProd", lower_cumulative<Cumulative::Kind::kProduct>},
@@ -108,16 +109,16 @@ constexpr Lowering kLowerings[] = {
     {"ReduceL2", lower_l2},
     {"ReduceLogSum", lower_log_sum},
     {"ReduceLogSumExp", lower_log_sum_exp},
-    {"ReduceMax", lower_reduce<kMax>},
-    {"ReduceMean", lower_reduce<kMean>},
-    {"ReduceMin", lower_reduce<kMin>},
-    {"ReduceProd", lower_reduce<kProduct>},
-    {"ReduceSum", lower_reduce<kSum>},
+    {"ReduceMax", lower_reduce<Reduce::Kind::kMax>},
+    {"ReduceMean", lower_reduce<Reduce::Kind::kMean>},
+    {"ReduceMin", lower_reduce<Reduce::Kind::kMin>},
+    {"ReduceProd", lower_reduce<Reduce::Kind::kProduct>},
+    {"ReduceSum", lower_reduce<Reduce::Kind::kSum>},
     {"ReduceSumSquare", lower_sum_square},
 };
 
 }  // namespace
 
-Lowerings reduce_lowerings() { return kLowerings; }
+Lowerings reduce_lowerings() { return kReduceLowerings; }
 
 }  // namespace tercel::formats::onnx

@@ -50,7 +50,7 @@ ValueId lower_non_max_suppression(Context& c) {
                   or_zero(3, DType::kFloat32), given(4)});
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kRegionLowerings[] = {
     {"MaxRoiPool", lower_max_roi_pool},
     {"NonMaxSuppression", lower_non_max_suppression},
     {"RoiAlign", lower_roi_align},
@@ -58,6 +58,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings region_lowerings() { return kLowerings; }
+Lowerings region_lowerings() { return kRegionLowerings; }
 
 }  // namespace tercel::formats::onnx

@@ -11,7 +11,6 @@ using namespace ir;
 using enum BinaryKind;
 using enum Resize::Coordinates;
 using enum Resize::Mode;
-using enum Resize::Rounding;
 
 // What Resize can ask for beyond the IR's operator.
 struct Extras {
@@ -60,8 +59,10 @@ Term cropped_coordinates(Term start, Term end, Term places, const Stretch& s) {
 }
 
 Term rounded(Term x, Resize::Rounding rounding) {
-  if (rounding == kHalfDown || rounding == kHalfUp) x = x + (rounding == kHalfUp ? 0.5 : -0.5);
-  return x.apply(rounding == kFloor || rounding == kHalfUp ? UnaryKind::kFloor : UnaryKind::kCeil);
+  if (rounding == Resize::Rounding::kHalfDown || rounding == Resize::Rounding::kHalfUp)
+    x = x + (rounding == Resize::Rounding::kHalfUp ? 0.5 : -0.5);
+  return x.apply(rounding == Resize::Rounding::kFloor || rounding == Resize::Rounding::kHalfUp ? UnaryKind::kFloor
+                                                                                               : UnaryKind::kCeil);
 }
 
 Term filter_axis(Term x, int axis, Term coordinates, const Stretch& s, const Filter& filter, const Extras& extras) {
@@ -159,7 +160,7 @@ ValueId lower_upsample(Context& c) {
   const bool only_enlarges = known && std::ranges::all_of(to_vector<float>(known), [](float s) { return s >= 1; });
   if (only_enlarges) return resample(c.b, op, x, scales);
   const ValueId enlarged = resample(c.b, op, x, binary_scalar(c.b, kMax, scales, 1));
-  op.rounding = kCeil;
+  op.rounding = Resize::Rounding::kCeil;
   return resample(c.b, op, enlarged, binary_scalar(c.b, kMin, scales, 1));
 }
 
@@ -178,9 +179,10 @@ ValueId lower_resize(Context& c) {
   const Resize op{
       .axes = axes.empty() ? axes_from(0, x.value()) : Shape(axes),
       .coordinates = coordinates.value_or(kAlignCorners),
-      .rounding = c.choice<Resize::Rounding>(
-          "nearest_mode",
-          {{"round_prefer_floor", kHalfDown}, {"round_prefer_ceil", kHalfUp}, {"floor", kFloor}, {"ceil", kCeil}}),
+      .rounding = c.choice<Resize::Rounding>("nearest_mode", {{"round_prefer_floor", Resize::Rounding::kHalfDown},
+                                                              {"round_prefer_ceil", Resize::Rounding::kHalfUp},
+                                                              {"floor", Resize::Rounding::kFloor},
+                                                              {"ceil", Resize::Rounding::kCeil}}),
   };
   Extras extras{.filter = read_filter(c),
                 .antialias = c.flag("antialias"),
@@ -220,7 +222,7 @@ ValueId lower_crop(Context& c) {
   return c.b.add(Slice{}, {x, starts, expect(ends, fits, "the crop doesn't fit in the image"), c.b.integers({2, 3})});
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kResizeLowerings[] = {
     {"Crop", lower_crop},
     {"Resize", lower_resize},
     {"Upsample", lower_upsample, 7},
@@ -228,6 +230,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings resize_lowerings() { return kLowerings; }
+Lowerings resize_lowerings() { return kResizeLowerings; }
 
 }  // namespace tercel::formats::onnx

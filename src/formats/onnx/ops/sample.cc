@@ -93,7 +93,7 @@ ValueId lower_deform_conv(Context& c) {
   return y.reshape({batch, results, weights.size(0)}).channels_first().to(input.dtype());
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kSampleLowerings[] = {
     {"AffineGrid", lower_affine_grid},
     {"DeformConv", lower_deform_conv},
     {"GridSample", lower_grid_sample},
@@ -101,6 +101,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings sample_lowerings() { return kLowerings; }
+Lowerings sample_lowerings() { return kSampleLowerings; }
 
 }  // namespace tercel::formats::onnx

@@ -73,7 +73,7 @@ ValueId lower_unsqueeze(Context& c) {
   return insert_axes(c.b, x, c.list("axes", 1, 13));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kShapeLowerings[] = {
     {"Constant", lower_constant}, {"ConstantOfShape", lower_constant_of_shape},
     {"Flatten", lower_flatten},   {"Identity", lower_identity},
     {"Range", lower_range},       {"Reshape", lower_reshape, 5},
@@ -83,6 +83,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings shape_lowerings() { return kLowerings; }
+Lowerings shape_lowerings() { return kShapeLowerings; }
 
 }  // namespace tercel::formats::onnx

@@ -142,7 +142,7 @@ ValueId lower_mel_weight_matrix(Context& c) {
   return as_output_type(c, b.add(Select{}, {binary(b, kEqual, bins, peaks), b.scalar(DType::kFloat64, 1), slopes}));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kSignalLowerings[] = {
     {"BlackmanWindow", lower_blackman_window},    {"DFT", lower_dft},
     {"HammingWindow", lower_hamming_window},      {"HannWindow", lower_hann_window},
     {"MelWeightMatrix", lower_mel_weight_matrix}, {"STFT", lower_stft},
@@ -150,6 +150,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings signal_lowerings() { return kLowerings; }
+Lowerings signal_lowerings() { return kSignalLowerings; }
 
 }  // namespace tercel::formats::onnx

@@ -63,7 +63,7 @@ ValueId lower_rope(Context& c) {
   return binary(b, kAdd, kept, binary(b, kMul, turned, c.input(1)));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kCircleLowerings[] = {
     {INSTANCE_NORM, 3, lower_instance_norm, Elements::kFloat},
     {RMS_NORM, 3, lower_rms_norm, Elements::kFloat},
     {ROPE, 3, lower_rope, Elements::kFloat},
@@ -71,6 +71,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings circle_lowerings() { return kLowerings; }
+Lowerings circle_lowerings() { return kCircleLowerings; }
 
 }  // namespace tercel::formats::tflite

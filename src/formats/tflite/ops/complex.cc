@@ -72,7 +72,7 @@ ValueId lower_rfft_2d(Context& c) {
   return b.add(Bitcast{DType::kComplex64}, {transpose(b, b.add(Fft{}, {transpose(b, rows, swap)}), swap)});
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kComplexLowerings[] = {
     {COMPLEX_ABS, 1, lower_complex_abs},
     {IMAG, 1, lower_imag},
     {REAL, 1, lower_real},
@@ -81,7 +81,7 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings complex_lowerings() { return kLowerings; }
+Lowerings complex_lowerings() { return kComplexLowerings; }
 
 ValueId cast_any(Builder& b, ValueId x, DType to) {
   if (b[x].dtype() == to) return x;

@@ -158,7 +158,7 @@ ValueIds lower_composite(Context& c) {
   return read_inline(c.scope, *c.scope.reading.file.callees_of(c.op())[0], inputs_from(c, 0));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kControlLowerings[] = {
     {schema::Builtin::IF, Lowering::kAnyNumber, lower_if, Elements::kPassed},
     {schema::Builtin::STABLEHLO_COMPOSITE, Lowering::kAnyNumber, lower_composite, Elements::kPassed},
     {schema::Builtin::WHILE, Lowering::kAnyNumber, lower_while, Elements::kPassed},
@@ -166,6 +166,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings control_lowerings() { return kLowerings; }
+Lowerings control_lowerings() { return kControlLowerings; }
 
 }  // namespace tercel::formats::tflite

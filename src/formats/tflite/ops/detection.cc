@@ -72,12 +72,12 @@ ValueIds lower_detection(Context& c) {
   return c.b.add_node(op, c.inputs());
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kDetectionLowerings[] = {
     {schema::Builtin::CUSTOM, 3, lower_detection, Elements::kAny, "TFLite_Detection_PostProcess", lower_detection},
 };
 
 }  // namespace
 
-Lowerings detection_lowerings() { return kLowerings; }
+Lowerings detection_lowerings() { return kDetectionLowerings; }
 
 }  // namespace tercel::formats::tflite

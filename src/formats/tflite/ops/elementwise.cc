@@ -107,7 +107,7 @@ ValueId lower_right_shift(Context& c) {
   return binary(c.b, kShiftRight, x, unary(c.b, kClamp, c.input(1), 0, widest));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kElementwiseLowerings[] = {
     {ABS, 1, lower_unary<kAbs>, Elements::kAny, {}, quantized::abs},
     {ADD, 2, lower_arithmetic<kAdd, schema::AddOptions>, Elements::kAny, {}, quantized::add},
     {ADD_N, Lowering::kAnyNumber, lower_add_n},
@@ -171,6 +171,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings elementwise_lowerings() { return kLowerings; }
+Lowerings elementwise_lowerings() { return kElementwiseLowerings; }
 
 }  // namespace tercel::formats::tflite

@@ -217,7 +217,7 @@ ValueId lower_batch_matmul(Context& c) {
   return add_product(c, MatMul{.transpose_b = options.adj_y()}, {x, c.input(1)}, rules);
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kLinearLowerings[] = {
     {BATCH_MATMUL, 2, lower_batch_matmul, Elements::kFloat, {}, lower_batch_matmul},
     {CONV_2D, 3, lower_conv_2d, Elements::kFloat, {}, lower_conv_2d},
     {CONV_3D, 3, lower_conv_3d, Elements::kFloat},
@@ -230,6 +230,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings linear_lowerings() { return kLowerings; }
+Lowerings linear_lowerings() { return kLinearLowerings; }
 
 }  // namespace tercel::formats::tflite

@@ -228,7 +228,7 @@ ValueIds lower_bidirectional_lstm(Context& c) {
 }
 
 using enum schema::Builtin;
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kLstmLowerings[] = {
     {.code = BIDIRECTIONAL_SEQUENCE_LSTM,
      .max_inputs = 48,
      .function = lower_bidirectional_lstm,
@@ -242,6 +242,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings lstm_lowerings() { return kLowerings; }
+Lowerings lstm_lowerings() { return kLstmLowerings; }
 
 }  // namespace tercel::formats::tflite

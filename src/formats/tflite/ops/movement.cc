@@ -138,7 +138,7 @@ ValueId lower_batch_to_space_nd(Context& c) {
   return blocks.to_space(c.input(0), spatial_margins(c));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kMovementLowerings[] = {
     {BATCH_TO_SPACE_ND, 3, lower_batch_to_space_nd, Elements::kStored},
     {CONCATENATION, Lowering::kAnyNumber, lower_concatenation, Elements::kAny, {}, lower_quantized_concatenation},
     {DEPTH_TO_SPACE, 1, lower_depth_to_space, Elements::kStored},
@@ -154,6 +154,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings movement_lowerings() { return kLowerings; }
+Lowerings movement_lowerings() { return kMovementLowerings; }
 
 }  // namespace tercel::formats::tflite

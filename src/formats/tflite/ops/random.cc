@@ -58,7 +58,7 @@ ValueId lower_multinomial(Context& c) {
   return cast(b, squeeze(b, first, Shape{2}), c.output_dtype());
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kRandomLowerings[] = {
     {MULTINOMIAL, 2, lower_multinomial},
     {RANDOM_STANDARD_NORMAL, 1, lower_random_standard_normal, Elements::kFloat},
     {RANDOM_UNIFORM, 1, lower_random_uniform, Elements::kFloat},
@@ -66,6 +66,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings random_lowerings() { return kLowerings; }
+Lowerings random_lowerings() { return kRandomLowerings; }
 
 }  // namespace tercel::formats::tflite

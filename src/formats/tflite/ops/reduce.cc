@@ -121,7 +121,7 @@ ValueId lower_local_response_normalization(Context& c) {
                  {c.input(0)});
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kReduceLowerings[] = {
     {ARG_MAX, 2, lower_arg_reduce<ArgReduce::Kind::kMax, schema::ArgMaxOptions>, Elements::kStored},
     {ARG_MIN, 2, lower_arg_reduce<ArgReduce::Kind::kMin, schema::ArgMinOptions>, Elements::kStored},
     {CUMSUM, 2, lower_cumsum},
@@ -141,6 +141,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings reduce_lowerings() { return kLowerings; }
+Lowerings reduce_lowerings() { return kReduceLowerings; }
 
 }  // namespace tercel::formats::tflite

@@ -149,7 +149,7 @@ class Svdf {
 ValueId lower_svdf(Context& c) { return Svdf(c).lower(); }
 
 using enum schema::Builtin;
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kRnnLowerings[] = {
     {.code = BIDIRECTIONAL_SEQUENCE_RNN,
      .max_inputs = 12,
      .function = lower_bidirectional_rnn,
@@ -165,6 +165,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings rnn_lowerings() { return kLowerings; }
+Lowerings rnn_lowerings() { return kRnnLowerings; }
 
 }  // namespace tercel::formats::tflite

@@ -176,7 +176,7 @@ ValueId lower_matrix_set_diag(Context& c) {
   return with_diagonal(b, x, b.add(Pad{}, {diagonal, margins}), columns);
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kScatterLowerings[] = {
     {DILATE, 3, lower_dilate, Elements::kStored},
     {DYNAMIC_UPDATE_SLICE, 3, lower_dynamic_update_slice, Elements::kStored},
     {EMBEDDING_LOOKUP_SPARSE, 5, lower_embedding_lookup_sparse, Elements::kFloat},
@@ -193,6 +193,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings scatter_lowerings() { return kLowerings; }
+Lowerings scatter_lowerings() { return kScatterLowerings; }
 
 }  // namespace tercel::formats::tflite

@@ -79,7 +79,7 @@ ValueIds lower_non_max_suppression(Context& c) {
   return results;
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kSearchLowerings[] = {
     {BUCKETIZE, 1, lower_bucketize},
     {NON_MAX_SUPPRESSION_V4, 5, lower_non_max_suppression<false>},
     {NON_MAX_SUPPRESSION_V5, 6, lower_non_max_suppression<true>},
@@ -90,6 +90,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings search_lowerings() { return kLowerings; }
+Lowerings search_lowerings() { return kSearchLowerings; }
 
 }  // namespace tercel::formats::tflite

@@ -9,7 +9,7 @@ namespace {
 using namespace ir;
 using enum schema::Builtin;
 
-Shape to_list(const flatbuffers::Vector<int32_t>* numbers) {
+Shape stored_shape(const flatbuffers::Vector<int32_t>* numbers) {
   Shape list;
   for (const int32_t number : items(numbers)) list.push_back(number);
   return list;
@@ -24,7 +24,7 @@ ValueId lower_rank(Context& c) { return c.b.scalar(DType::kInt32, c.b[c.input(0)
 // The shape is the second input if that is an int32 list, and else an option, where [0] stands for a scalar.
 ValueId lower_reshape(Context& c) {
   const ValueId x = c.input(0);
-  const Shape option = to_list(c.options<schema::ReshapeOptions>().new_shape());
+  const Shape option = stored_shape(c.options<schema::ReshapeOptions>().new_shape());
   if (c.has_input(1) && c.b[c.input(1)].rank() == 1 && c.b[c.input(1)].dtype() == DType::kInt32) {
     return c.b.add(Reshape{}, {x, c.input(1)});
   }
@@ -42,7 +42,7 @@ ValueId squeeze_to_declared_rank(Context& c) {
 // Without a list of axes, all those of size 1 go.
 ValueId lower_squeeze(Context& c) {
   const Value& x = c.b[c.input(0)];
-  Shape axes = to_list(c.options<schema::SqueezeOptions>().squeeze_dims());
+  Shape axes = stored_shape(c.options<schema::SqueezeOptions>().squeeze_dims());
   if (axes.empty()) {
     if (!x.type.is_static()) return squeeze_to_declared_rank(c);
     for (int axis = 0; axis < x.rank(); ++axis) {
@@ -113,7 +113,7 @@ ValueId lower_one_hot(Context& c) {
   return b.add(Select{}, {hot, reshape(b, c.input(2), {}), reshape(b, c.input(3), {})});
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kShapeLowerings[] = {
     {BROADCAST_ARGS, 2, lower_broadcast_args},
     {BROADCAST_TO, 2, lower_broadcast_to, Elements::kStored},
     {DENSIFY, 1, lower_densify, Elements::kStored},
@@ -130,6 +130,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings shape_lowerings() { return kLowerings; }
+Lowerings shape_lowerings() { return kShapeLowerings; }
 
 }  // namespace tercel::formats::tflite

@@ -132,7 +132,7 @@ ValueId lower_quantized_embedding_lookup(Context& c) {
   return binary(b, kMul, cast(b, weights.integers, DType::kFloat32), scales);
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kSliceLowerings[] = {
     {EMBEDDING_LOOKUP, 2, lower_embedding_lookup, Elements::kAny, {}, lower_quantized_embedding_lookup},
     {GATHER, 2, lower_gather, Elements::kStored},
     {GATHER_ND, 2, lower_gather_nd, Elements::kStored},
@@ -147,6 +147,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings slice_lowerings() { return kLowerings; }
+Lowerings slice_lowerings() { return kSliceLowerings; }
 
 }  // namespace tercel::formats::tflite

@@ -65,7 +65,7 @@ ValueId lower_resize_nearest_neighbor(Context& c) {
       c, resize_of<schema::ResizeNearestNeighborOptions>(c, Resize::Mode::kNearest, Resize::Coordinates::kPixelCenter));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kSpatialLowerings[] = {
     {AVERAGE_POOL_2D,
      1,
      lower_pool<Pool::Kind::kAverage>,
@@ -80,6 +80,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings spatial_lowerings() { return kLowerings; }
+Lowerings spatial_lowerings() { return kSpatialLowerings; }
 
 }  // namespace tercel::formats::tflite

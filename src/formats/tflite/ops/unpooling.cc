@@ -100,13 +100,13 @@ ValueId lower_max_unpooling(Context& c) {
   return reshape_to(b, slice(b, flat, 0, 0, -1), {shape});
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kUnpoolingLowerings[] = {
     {CUSTOM, 1, lower_max_pooling_with_argmax, Elements::kFloat, "MaxPoolingWithArgmax2D"},
     {CUSTOM, 2, lower_max_unpooling, Elements::kFloat, "MaxUnpooling2D"},
 };
 
 }  // namespace
 
-Lowerings unpooling_lowerings() { return kLowerings; }
+Lowerings unpooling_lowerings() { return kUnpoolingLowerings; }
 
 }  // namespace tercel::formats::tflite

@@ -63,7 +63,7 @@ ValueIds lower_call_once(Context& c) {
   return {};
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kVariableLowerings[] = {
     {schema::Builtin::ASSIGN_VARIABLE, 2, lower_assign_variable, Elements::kPassed},
     {schema::Builtin::CALL_ONCE, 0, lower_call_once, Elements::kPassed},
     {schema::Builtin::READ_VARIABLE, 1, lower_read_variable, Elements::kPassed},
@@ -72,6 +72,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings variable_lowerings() { return kLowerings; }
+Lowerings variable_lowerings() { return kVariableLowerings; }
 
 }  // namespace tercel::formats::tflite

@@ -11,7 +11,7 @@ using flatbuffers::Offset;
 
 // A table of scalars: its bytes, and before them those of its vtable.
 Offset<void> copy_table(flatbuffers::FlatBufferBuilder& out, const void* source, const File& file) {
-  constexpr size_t kAlignment = 8;
+  constexpr size_t kTableAlignment = 8;
   const auto* const table = static_cast<const uint8_t*>(source);
   const uint8_t* const vtable = static_cast<const flatbuffers::Table*>(source)->GetVTable();
   const size_t vtable_size = flatbuffers::ReadScalar<uint16_t>(vtable);
@@ -21,7 +21,7 @@ Offset<void> copy_table(flatbuffers::FlatBufferBuilder& out, const void* source,
   const size_t place = reinterpret_cast<const std::byte*>(table) - all.data();
   require(size >= sizeof(int32_t) && size <= all.size() - place, "its options are corrupt");
 
-  out.PreAlign(size + place % kAlignment, kAlignment);
+  out.PreAlign(size + place % kTableAlignment, kTableAlignment);
   out.PushBytes(table + sizeof(int32_t), size - sizeof(int32_t));
   const Offset<void> copy(out.PushElement(static_cast<int32_t>(vtable_size)));
   out.PushBytes(vtable, vtable_size);
