@@ -37,6 +37,7 @@ std::vector<Tensor> inputs_for(const Model& model, const Workload& workload,
 struct RunOptions {
   Workload workload;
   std::string output;
+  std::optional<double> timeout;
 };
 void run(const RunOptions& options);
 

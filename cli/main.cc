@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "commands.h"
 #include "print.h"
+#include "tercel/limits.h"
 
 namespace tercel::cli {
 namespace {
@@ -94,6 +95,11 @@ void add_run(CLI::App& app) {
   command.add_option("--output", options.output, "Save the outputs, instead of printing a summary")
       ->type_name("OUT.npz")
       ->check(expect_path);
+  const auto set_timeout = [&timeout = options.timeout](double seconds) {
+    if (!(seconds > 0)) throw CLI::ValidationError("--timeout", text("expected more than 0, got ", seconds));
+    timeout = seconds;
+  };
+  command.add_option_function<double>("--timeout", set_timeout, "Give up if the run takes longer")->type_name("S");
 }
 
 void add_bench(CLI::App& app) {
@@ -334,6 +340,7 @@ int main(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   try {
+    tercel::limits();  // A fault in TERCEL_LIMITS is reported here, and not as one of some file.
     dispatch(argc, argv);
     return 0;
   } catch (const UsageError& error) {

@@ -99,6 +99,7 @@ void run(const RunOptions& options) {
   const Model model = load_model(options.workload);
   const std::vector<Tensor> inputs = read_inputs(model, options.workload.inputs, options.workload.image);
   Session session(model, options.workload.session);
+  if (options.timeout) session.set_timeout(std::chrono::duration<double>(*options.timeout));
   std::vector<files::NamedTensor> outputs;
   for (const Tensor& tensor : session.run(inputs)) outputs.push_back({model.outputs()[outputs.size()].name, tensor});
 

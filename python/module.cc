@@ -17,6 +17,7 @@
 #include "tools.h"
 #include "train.h"
 #include "vision.h"
+#include "tercel/limits.h"
 
 namespace tercel::python {
 namespace {
@@ -28,6 +29,7 @@ const char* kind_name(Error::Kind kind) {
     case Error::Kind::kInvalidModel: return "invalid_model";
     case Error::Kind::kUnsupported: return "unsupported";
     case Error::Kind::kInvalidInput: return "invalid_input";
+    case Error::Kind::kCancelled: return "cancelled";
     case Error::Kind::kLimitExceeded: break;
   }
   return "limit_exceeded";
@@ -49,7 +51,8 @@ void bind_error(nb::module_& module) {
   PyObject* const type =
       PyErr_NewExceptionWithDoc("tercel.Error",
                                 "A model or an input that can't be used.\n\n"
-                                "`kind` is 'invalid_model', 'unsupported', 'invalid_input' or 'limit_exceeded'.",
+                                "`kind` is 'invalid_model', 'unsupported', 'invalid_input', 'limit_exceeded' or "
+"'cancelled'.",
                                 nullptr, nullptr);
   if (type == nullptr) throw nb::python_error();
   module.attr("Error") = nb::handle(type);
@@ -190,19 +193,30 @@ PythonModel load(nb::handle source, nb::handle custom_operators) {
   return {is_bytes ? load_bytes(source, options) : load_path(source, options), nb::tuple(functions)};
 }
 
+void bind_limits(nb::module_& module) {
+  const auto as_dict = [] {
+    nb::dict all;
+    for (const auto& [name, value] : limits()) all[to_str(name)] = value;
+    return all;
+  };
+  module.def("limits", as_dict, "What a model or a file may ask of this process, by name.");
+  module.def("set_limit", [](const nb::str& name, int64_t value) { set_limit(name.c_str(), value); }, "name"_a, "value"_a, "Change one of the `limits`.");
+}
+
 void bind_session(nb::module_& module) {
   nb::class_<ArraySession>(module, "Session",
                            "The working memory, state and threads that run a model.\n\n"
                            "`reference=True` runs the graph as it was read, on slow and plain kernels.",
                            traversing_functions<ArraySession>())
       .def(nb::init<const PythonModel&, int, bool>(), "model"_a, nb::kw_only(), "threads"_a = 1, "reference"_a = false)
-      .def("run", &ArraySession::run, nb::arg().none(), "signature"_a = nb::none(), nb::kw_only(), "out"_a = nb::none(),
+      .def("run", &ArraySession::run, nb::arg().none(), "signature"_a = nb::none(), nb::kw_only(), "out"_a = nb::none(), "timeout"_a = HUGE_VAL,
            nb::sig("def run(self, inputs: dict | list, /, signature: str | None = None, *, "
-                   "out: dict | list | None = None) -> dict[str, numpy.ndarray]"),
+                   "out: dict | list | None = None, timeout: float = math.inf) -> dict[str, numpy.ndarray]"),
            "Run the model, or one of its signatures, on a dict of arrays by name, or a list of them in the model's "
            "order.\n\n"
            "Returns {name: array} in the model's order. Outputs that have an array in `out` are written into it. "
-           "Calls from several threads take turns.")
+           "Calls from several threads take turns. The run is cancelled once it has taken `timeout` seconds.")
+      .def("cancel", &ArraySession::cancel, "Make the run in progress, if there is one, raise at its next step.")
       .def("__repr__", &ArraySession::repr)
       .def("reset", &ArraySession::reset, "Give the model's variables and recurrent state their first values again.");
 }
@@ -217,6 +231,7 @@ NB_MODULE(_core, module) {
   bind_signature(module);
   bind_model(module);
   bind_session(module);
+  bind_limits(module);
   bind_vision(module);
   bind_quantize(module);
   bind_train(module);

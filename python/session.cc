@@ -168,7 +168,7 @@ auto ArraySession::in_turn(const Use& use) {
   return use();
 }
 
-nb::dict ArraySession::run(nb::handle inputs, nb::handle signature, nb::handle out) {
+nb::dict ArraySession::run(nb::handle inputs, nb::handle signature, nb::handle out, double timeout) {
   const bool is_main = signature.is_none();
   const size_t index = is_main ? 0 : find_signature(signature);
   const Ports& ports = is_main ? main_ : signatures_[index];
@@ -177,7 +177,10 @@ nb::dict ArraySession::run(nb::handle inputs, nb::handle signature, nb::handle o
   const std::vector<nb::object> targets = ports.targets_from(out);
   // A target that doesn't fit must not cost a step of the state. Other models may not keep to their declared shapes.
   if (!model_file(model_).initial_state.empty()) ports.check_declared_shapes(targets);
-  const auto run = [&] { return is_main ? session_.run(views) : session_.run(model_.signatures()[index].name, views); };
+  const auto run = [&] {
+    session_.set_timeout(std::chrono::duration<double>(timeout));
+    return is_main ? session_.run(views) : session_.run(model_.signatures()[index].name, views);
+  };
   return ports.by_name(in_turn(run), targets);
 }
 

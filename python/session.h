@@ -45,7 +45,8 @@ class ArraySession {
   ArraySession(const PythonModel& model, int threads, bool reference);
 
   // `signature` is a name or None.
-  nb::dict run(nb::handle inputs, nb::handle signature, nb::handle out);
+  nb::dict run(nb::handle inputs, nb::handle signature, nb::handle out, double timeout);
+  void cancel() { session_.cancel(); }
   void reset();
   nb::str repr() const;
 

@@ -1,5 +1,6 @@
 tercel_layer(base SOURCES
-  buffer.cc bytes.cc dtype.cc fixed_point.cc mapping.cc process.cc rescale.cc shape.cc strided.cc tensor.cc text.cc)
+  buffer.cc bytes.cc dtype.cc fixed_point.cc limits.cc mapping.cc process.cc rescale.cc shape.cc strided.cc tensor.cc
+  text.cc)
 
 tercel_layer(ir USES base SOURCES
   builder.cc call.cc compose.cc constant.cc graph.cc interpreter.cc nested.cc op.cc printer.cc tracking.cc type.cc

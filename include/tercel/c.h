@@ -17,8 +17,9 @@ typedef enum tercel_status {
   TERCEL_INVALID_MODEL = 1,  /* The file can't be read, or is not a well-formed model. */
   TERCEL_UNSUPPORTED = 2,    /* The model uses something that Tercel can't run. */
   TERCEL_INVALID_INPUT = 3,  /* An argument or an input doesn't fit the model. */
-  TERCEL_LIMIT_EXCEEDED = 4, /* A size is beyond what Tercel or the machine can hold. */
-  TERCEL_INTERNAL_ERROR = 5  /* A fault of Tercel's. */
+  TERCEL_LIMIT_EXCEEDED = 4, /* A size is beyond a limit, or beyond what the machine can hold. */
+  TERCEL_INTERNAL_ERROR = 5, /* A fault of Tercel's. */
+  TERCEL_CANCELLED = 6       /* The run was cancelled, or its time ran out. */
 } tercel_status;
 
 /* One of the constants below. */
@@ -71,6 +72,8 @@ typedef struct tercel_session tercel_session;
 TERCEL_API const char* tercel_last_error(void);
 /* "major.minor.patch" */
 TERCEL_API const char* tercel_version(void);
+/* Changes one of the limits of docs/reliability.md, for the whole process. */
+TERCEL_API tercel_status tercel_set_limit(const char* name, int64_t value);
 
 /* Maps a file of any supported format. It must not be changed in place while the model or a session of it lives. */
 TERCEL_API tercel_status tercel_model_load(const char* path, tercel_model** model);
@@ -97,6 +100,10 @@ TERCEL_API tercel_status tercel_session_run(tercel_session* session, const char*
                                             size_t input_count, const tercel_tensor** outputs, size_t* output_count);
 /* Gives the model's variables and recurrent state their first values again. */
 TERCEL_API tercel_status tercel_session_reset(tercel_session* session);
+/* Ends the run in progress, if there is one, at its next step. Any thread may call it. */
+TERCEL_API tercel_status tercel_session_cancel(tercel_session* session);
+/* Each later run is cancelled once it has taken this long. INFINITY lifts that again. */
+TERCEL_API tercel_status tercel_session_set_timeout(tercel_session* session, double seconds);
 
 #ifdef __cplusplus
 }

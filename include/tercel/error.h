@@ -14,7 +14,8 @@ class TERCEL_API Error : public std::runtime_error {
     kInvalidModel,   ///< The file can't be read, or is not a well-formed model.
     kUnsupported,    ///< The model is well formed, but uses something that Tercel can't run.
     kInvalidInput,   ///< An argument or an input tensor doesn't fit the model.
-    kLimitExceeded,  ///< A size is beyond what Tercel or the machine can hold.
+    kLimitExceeded,  ///< A size is beyond a limit, or beyond what the machine can hold.
+    kCancelled,      ///< The run was cancelled, or its time ran out.
   };
 
   Error(Kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <initializer_list>
 #include <memory>
 #include <span>
@@ -44,6 +45,12 @@ class Session {
   /// Gives the model's variables and recurrent state their first values again. State lasts from run to run, and all
   /// signatures share it. A run that fails leaves it as it was.
   TERCEL_API void reset();
+
+  /// Makes the run in progress, if there is one, throw at its next step. Any thread may call it.
+  TERCEL_API void cancel();
+
+  /// Each later run is cancelled once it has taken this long. `duration<double>::max()` lifts that again.
+  TERCEL_API void set_timeout(std::chrono::duration<double> timeout);
 
  private:
   struct Impl;

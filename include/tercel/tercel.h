@@ -3,6 +3,7 @@
 
 #include "tercel/custom.h"
 #include "tercel/error.h"
+#include "tercel/limits.h"
 #include "tercel/model.h"
 #include "tercel/session.h"
 #include "tercel/tensor.h"

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "api/model_impl.h"
+#include "tercel/limits.h"
 #include "tercel/session.h"
 
 namespace tercel {
@@ -32,6 +33,7 @@ tercel_status status_of(Error::Kind kind) {
     case Error::Kind::kInvalidModel: return TERCEL_INVALID_MODEL;
     case Error::Kind::kUnsupported: return TERCEL_UNSUPPORTED;
     case Error::Kind::kInvalidInput: return TERCEL_INVALID_INPUT;
+    case Error::Kind::kCancelled: return TERCEL_CANCELLED;
     case Error::Kind::kLimitExceeded: break;
   }
   return TERCEL_LIMIT_EXCEEDED;
@@ -173,4 +175,16 @@ tercel_status tercel_session_run(tercel_session* session, const char* signature,
 
 tercel_status tercel_session_reset(tercel_session* session) {
   return attempt({session}, [&] { session->session.reset(); });
+}
+
+tercel_status tercel_session_cancel(tercel_session* session) {
+  return attempt({session}, [&] { session->session.cancel(); });
+}
+
+tercel_status tercel_session_set_timeout(tercel_session* session, double seconds) {
+  return attempt({session}, [&] { session->session.set_timeout(std::chrono::duration<double>(seconds)); });
+}
+
+tercel_status tercel_set_limit(const char* name, int64_t value) {
+  return attempt({name}, [&] { tercel::set_limit(name, value); });
 }

@@ -1,4 +1,5 @@
 #include "api/model_impl.h"
+#include "formats/mistakes.h"
 #include "passes/open_batch.h"
 #include "passes/optimize.h"
 
@@ -81,6 +82,7 @@ Model ModelAccess::narrowed(const Model& model, std::string_view signature) {
 Model Model::load(const std::filesystem::path& path, const LoadOptions& options) {
   const std::string source = printable(path.string());
   return Model(guarded(source, [&] {
+    if (const std::string_view mistake = formats::explain_folder(path); !mistake.empty()) invalid(mistake);
     return open_model(source, formats::read_model(Bytes::of_file(path.string()), {path, options.custom_operators}));
   }));
 }

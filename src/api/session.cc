@@ -4,6 +4,7 @@
 #include <chrono>
 #include <set>
 
+#include "api/watchdog.h"
 #include "api/diagnostics.h"
 #include "api/inputs.h"
 #include "api/model_impl.h"
@@ -43,6 +44,8 @@ struct Session::Impl {
   std::vector<Tensor> outputs;
   // The batches that an entry takes by its inputs' types, but has turned out not to run on.
   std::set<std::pair<const formats::Entry*, int64_t>> misfits;
+  std::atomic<bool> cancelled = false;
+  Watchdog::Seconds timeout = Watchdog::kNever;
 
   Impl(Model source_model, const SessionOptions& options) : model(std::move(source_model)) {
     if (options.threads < 1 || options.threads > kMaxThreads) {
@@ -56,6 +59,7 @@ struct Session::Impl {
 
   const std::vector<Tensor>& run(const formats::Entry& entry, std::span<const Tensor> inputs,
                                  runtime::Profile* profile) {
+    cancelled.store(false, std::memory_order_relaxed);
     guarded_run(shared.source, [&] {
       const int64_t batch = other_batch(entry, inputs);
       const bool resizes = &entry == &shared.file.main && needs_resizing(entry, inputs);
@@ -64,12 +68,16 @@ struct Session::Impl {
       operands.assign(inputs.begin(), inputs.end());
       outputs.clear();
       for (const size_t index : entry.state) operands.push_back(state[index]);
+      const Watchdog watchdog(cancelled, timeout);
       try {
         if (resizes) {
           run_resized(entry, profile);
         } else {
           batch == 0 ? run_entry(entry, profile) : run_other_batch(entry, batch, profile);
         }
+      } catch (const Watchdog::Stopped& stopped) {
+        operands.clear();
+        fail(ErrorKind::kCancelled, stopped.cause);
       } catch (...) {
         operands.clear();
         throw;
@@ -157,6 +165,13 @@ const std::vector<Tensor>& Session::run(std::string_view signature, std::span<co
 void Session::reset() {
   Impl& impl = SessionAccess::of(*this);
   impl.state = impl.shared.file.initial_state;
+}
+
+void Session::cancel() { SessionAccess::of(*this).cancelled.store(true, std::memory_order_relaxed); }
+
+void Session::set_timeout(std::chrono::duration<double> timeout) {
+  if (!(timeout.count() > 0)) fail(ErrorKind::kInvalidInput, "expected a timeout of more than 0 seconds, got ", timeout.count());
+  SessionAccess::of(*this).timeout = timeout;
 }
 
 std::vector<StepProfile> profile(Session& session, std::span<const Tensor> inputs) {

@@ -7,7 +7,8 @@ namespace tercel {
 
 inline constexpr size_t kCacheLine = 64;
 
-// Uninitialised memory, aligned to a cache line and never null. Failing to get it is an Error.
+// Uninitialised memory, aligned to a cache line and never null. Failing to get it is an Error. All buffers together
+// keep to the memory limit.
 class Buffer {
  public:
   explicit Buffer(size_t size = 0);
@@ -27,8 +28,8 @@ class Buffer {
 
  private:
   struct Release {
-    std::align_val_t alignment;
-    void operator()(std::byte* data) const { ::operator delete(data, alignment); }
+    size_t size;
+    void operator()(std::byte* data) const;
   };
 
   std::unique_ptr<std::byte, Release> data_;

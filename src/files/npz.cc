@@ -16,7 +16,7 @@ constexpr std::string_view kExtension = ".npy";
 bool is_npz(std::span<const std::byte> bytes) { return bytes.size() >= 2 && std::memcmp(bytes.data(), "PK", 2) == 0; }
 
 std::vector<NamedTensor> read_npz(std::span<const std::byte> bytes) {
-  const zip::Reader archive(bytes);
+  zip::Reader archive(bytes);
   std::vector<NamedTensor> members;
   for (size_t index = 0; index < archive.size(); ++index) {
     std::string name = archive.name(index);

@@ -1,7 +1,7 @@
 tercel_layer(formats USES ir SOURCES
   common/branches.cc common/fixed_arithmetic.cc common/movement.cc common/positions.cc common/reals.cc common/shapes.cc
   common/spectrum.cc common/taps.cc common/term.cc common/windows.cc
-  external_files.cc formats.cc operator_names.cc recurrence.cc refusals.cc)
+  external_files.cc formats.cc mistakes.cc operator_names.cc recurrence.cc refusals.cc)
 target_link_libraries(tercel_formats PRIVATE tercel_dep::FlatBuffers)
 # The readers are the library's largest part, and most of their code runs once or never.
 target_compile_options(tercel_formats PRIVATE $<$<CONFIG:Release>:-Os>)

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "formats/mistakes.h"
 #include "base/check.h"
 #include "formats/mnn/reader.h"
 #include "formats/onnx/reader.h"
@@ -41,10 +42,21 @@ ModelFile read_by_content(const Bytes& bytes, const ReadOptions& options) {
   invalid("expected a TFLite, Circle, ONNX or MNN model, but the file starts with ", in_quotes(start));
 }
 
+// The signs of other kinds of file are weak, so they only count once it has failed as a model.
+ModelFile read_or_explain(const Bytes& bytes, const ReadOptions& options) {
+  try {
+    return read_by_content(bytes, options);
+  } catch (const Error& error) {
+    const std::string_view mistake = explain_file(bytes.text());
+    if (error.kind() != ErrorKind::kInvalidModel || mistake.empty()) throw;
+    invalid(mistake);
+  }
+}
+
 }  // namespace
 
 ModelFile read_model(const Bytes& bytes, const ReadOptions& options) {
-  ModelFile file = read_by_content(bytes, options);
+  ModelFile file = read_or_explain(bytes, options);
   require(!file.main.graph.outputs.empty(), "the model has no outputs");
   make_names_unique(file.main);
   for (Entry& signature : file.signatures) make_names_unique(signature);

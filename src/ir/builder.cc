@@ -1,6 +1,6 @@
 #include "ir/builder.h"
 
-#include "base/check.h"
+#include "base/limits.h"
 #include "ir/tracking.h"
 
 namespace tercel::ir {
@@ -41,6 +41,7 @@ ValueId Builder::scalar(DType dtype, double value) {
 
 ValueIds Builder::add_node(Op op, ValueIds inputs) {
   while (!inputs.empty() && inputs.back() == kNoValue) inputs.pop_back();
+  check_limit(Limit::kNodes, std::ssize(graph_.nodes) + 1, "the graph is too large");
   std::vector<Value> results = infer_results(op, graph_.operands(inputs));
   Node& node = graph_.nodes.emplace_back(Node{std::move(op), std::move(inputs), {}, origin_});
   for (Value& result : results) node.outputs.push_back(add_value(std::move(result), &node));

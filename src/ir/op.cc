@@ -1,13 +1,29 @@
 #include "ir/op.h"
 
+#include "base/limits.h"
 #include "base/check.h"
 #include "base/tensor_access.h"
 
 namespace tercel::ir {
+namespace {
+
+// Weights and inputs may be of any size, so only growth beyond them is held to the limit.
+void check_growth(const TensorType& result, const Operands& in) {
+  if (!result.is_static() || result.byte_size() <= limit(Limit::kTensorBytes)) return;
+  for (size_t i = 0; i < in.size(); ++i) {
+    if (in.has(i) && (!in[i].type.is_static() || in[i].type.size() >= result.size())) return;
+  }
+  refuse_over(Limit::kTensorBytes, text("the result would be ", result, " of ", result.byte_size(), " bytes"));
+}
+
+}  // namespace
 
 std::vector<TensorType> Op::infer(const Operands& in) const {
   std::vector<TensorType> types = held_->infer(in);
-  for (const TensorType& type : types) check_type(type);
+  for (const TensorType& type : types) {
+    check_type(type);
+    check_growth(type, in);
+  }
   return types;
 }
 

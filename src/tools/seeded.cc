@@ -2,6 +2,8 @@
 
 #include <random>
 
+#include "base/shape.h"
+#include "base/limits.h"
 #include "base/dtype.h"
 
 namespace tercel::tools {
@@ -21,6 +23,8 @@ std::vector<Tensor> seeded_inputs(const Model& model, const InputShapes& shapes)
   std::mt19937 random;
   std::vector<Tensor> tensors;
   for (size_t i = 0; i < shapes.size(); ++i) {
+    check_limit(Limit::kTensorBytes, element_count(shapes[i]) * static_cast<int64_t>(size_of(model.inputs()[i].dtype)),
+                "a made-up input ", in_quotes(model.inputs()[i].name), " would have the shape ", Shape(shapes[i]));
     Tensor& tensor = tensors.emplace_back(model.inputs()[i].dtype, shapes[i]);
     std::vector<float> values(tensor.size());
     for (float& value : values) value = seeded_value(tensor.dtype(), random());

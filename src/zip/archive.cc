@@ -4,7 +4,7 @@
 
 #include <tuple>
 
-#include "base/check.h"
+#include "base/limits.h"
 
 namespace tercel::zip {
 namespace {
@@ -58,7 +58,7 @@ std::string contents_of(const Source& source) {
 }  // namespace
 
 Reader::Reader(std::span<const std::byte> bytes)
-    : archive_(open_archive(memory_source(bytes.data(), bytes.size()), ZIP_RDONLY)) {}
+    : archive_(open_archive(memory_source(bytes.data(), bytes.size()), ZIP_RDONLY)), packed_bytes_(bytes.size()) {}
 
 size_t Reader::size() const { return zip_get_num_entries(archive_.get(), 0); }
 
@@ -69,7 +69,12 @@ std::string Reader::name(size_t index) const {
 }
 
 // Memory grows with the bytes that really come, not with the size that the archive claims.
-std::vector<std::byte> Reader::unpack(size_t index, size_t max_bytes) const {
+std::vector<std::byte> Reader::unpack(size_t index, size_t max_bytes) {
+  const auto check_total = [&](zip_uint64_t more) {
+    const uint64_t total = unpacked_bytes_ + std::min<zip_uint64_t>(more, INT64_MAX / 2);
+    if (total > packed_bytes_) check_limit(Limit::kUnpackedBytes, total, "the archive unpacks to ", total, " bytes or more");
+  };
+  if (zip_stat_t claimed; zip_stat_index(archive_.get(), index, 0, &claimed) == 0) check_total(claimed.size);
   const OpenMember member(zip_fopen_index(archive_.get(), index, 0), zip_fclose);
   check_call(member != nullptr, archive_);
   constexpr size_t kChunk = 1 << 16;
@@ -81,11 +86,13 @@ std::vector<std::byte> Reader::unpack(size_t index, size_t max_bytes) const {
     count = zip_fread(member.get(), bytes.data() + filled, kChunk);
     if (count < 0) fail(ErrorKind::kInvalidInput, "the data is corrupt: ", zip_file_strerror(member.get()));
     bytes.resize(filled + count);
+    check_total(bytes.size());
   }
+  unpacked_bytes_ += bytes.size();
   return bytes;
 }
 
-std::vector<std::byte> Reader::unpack(const std::string& name, size_t max_bytes) const {
+std::vector<std::byte> Reader::unpack(const std::string& name, size_t max_bytes) {
   const zip_int64_t index = zip_name_locate(archive_.get(), name.c_str(), 0);
   check_call(index >= 0, archive_);
   return unpack(index, max_bytes);

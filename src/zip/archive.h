@@ -20,11 +20,14 @@ class Reader {
   size_t size() const;
   std::string name(size_t index) const;
 
-  std::vector<std::byte> unpack(size_t index, size_t max_bytes = SIZE_MAX) const;
-  std::vector<std::byte> unpack(const std::string& name, size_t max_bytes) const;
+  // All that a reader unpacks keeps to the limit for that, or else to the size of the archive itself.
+  std::vector<std::byte> unpack(size_t index, size_t max_bytes = SIZE_MAX);
+  std::vector<std::byte> unpack(const std::string& name, size_t max_bytes);
 
  private:
   std::shared_ptr<::zip> archive_;
+  size_t packed_bytes_;
+  size_t unpacked_bytes_ = 0;
 };
 
 struct Member {

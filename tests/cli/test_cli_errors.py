@@ -50,8 +50,8 @@ def test_a_missing_model(cli, command):
     [
         (b"", "the file is empty"),
         (
-            b"<!DOCTYPE html>\n<html>",
-            r"expected a TFLite, Circle, ONNX or MNN model, but the file starts with '<!DOCTYPE html>\x0a'",
+            b"Dear colleague,\nhere is the model",
+            r"expected a TFLite, Circle, ONNX or MNN model, but the file starts with 'Dear colleague,\x0a'",
         ),
     ],
 )

@@ -62,3 +62,14 @@ def assert_three_outputs_of_a(outputs):
     assert list(outputs) == list(expected)
     for name, values in expected.items():
         np.testing.assert_array_equal(outputs[name], values, strict=True)
+
+
+# Adds 1 to x, n times.
+COUNTING_LOOP = from_text("""
+    g (float[1] x, int64 n) => (float[1] y) {
+        y = Loop(n, , x) <body = b (int64 i, bool go, float[1] old) => (bool on, float[1] new) {
+            one = Constant<value_float=1.0>()
+            new = Add(old, one)
+            on = Identity(go)
+        }>
+    }""")

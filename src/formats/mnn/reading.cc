@@ -1,5 +1,6 @@
 #include "formats/mnn/reading.h"
 
+#include "base/limits.h"
 #include "base/check.h"
 
 namespace tercel::formats::mnn {
@@ -33,10 +34,8 @@ void Reading::count_work(const schema::Op& op) {
 }
 
 Reading::Descent::Descent(Reading& reading) : depth_(reading.depth_) {
-  constexpr int kMaxDepth = 64;
-  if (depth_ == kMaxDepth) {
-    fail(ErrorKind::kLimitExceeded, "subgraphs call themselves, or are nested more than ", kMaxDepth, " deep");
-  }
+  // A branch that goes on with the rest of its graph descends a second time.
+  check_limit(Limit::kNesting, (depth_ + 1) / 2, "subgraphs call themselves, or are nested too deep");
   ++depth_;
 }
 

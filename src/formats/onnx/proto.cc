@@ -3,6 +3,7 @@
 #include <cstring>
 #include <set>
 
+#include "base/limits.h"
 #include "formats/onnx/wire.h"
 
 namespace tercel::formats::onnx::proto {
@@ -277,9 +278,7 @@ Tensor parse_sparse_tensor(std::string_view message) {
 }
 
 void check_nesting(int depth) {
-  constexpr int kMaxNesting = 32;
-  if (depth > kMaxNesting)
-    fail(ErrorKind::kLimitExceeded, "graphs and functions are nested more than ", kMaxNesting, " deep");
+  check_limit(Limit::kNesting, depth, "graphs and functions are nested ", depth, " deep");
 }
 
 Model parse_model(std::string_view message) {

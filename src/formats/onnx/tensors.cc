@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstring>
 
+#include "base/limits.h"
 #include "base/dtype.h"
 #include "formats/onnx/wire.h"
 
@@ -86,11 +87,10 @@ ir::Constant::Ptr dense_constant(const proto::Tensor& tensor, Storage& storage) 
 
 // The indices are either positions among all elements, or rows of coordinates.
 ir::Constant::Ptr sparse_constant(const proto::Tensor& tensor, Storage& storage) {
-  constexpr int64_t kMaxBytes = int64_t{1} << 31;
   const Tensor values = dense_constant(proto::parse_tensor(tensor.message), storage)->load();
   const ir::TensorType type{values.dtype(), ir::to_dims(tensor.dims)};
   ir::check_type(type);
-  if (type.byte_size() > kMaxBytes) fail(ErrorKind::kLimitExceeded, "it would take ", type.byte_size(), " bytes");
+  check_limit(Limit::kTensorBytes, type.byte_size(), "it would take ", type.byte_size(), " bytes");
   Tensor result(type.dtype, tensor.dims);
   if (values.size() == 0) return ir::Constant::stored(result);
 

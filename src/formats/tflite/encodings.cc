@@ -4,13 +4,13 @@
 #include <numeric>
 #include <vector>
 
+#include "base/limits.h"
 #include "base/check.h"
 
 namespace tercel::formats::tflite {
 namespace {
 
 // A few bytes can describe any amount of zeros. No dense tensor inside a flatbuffer is larger than this.
-constexpr int64_t kMaxDenseBytes = int64_t{1} << 31;
 
 std::vector<int64_t> read_indices(schema::IndexVector type, const void* table) {
   const auto read = [](const auto* vector) {
@@ -127,7 +127,7 @@ Tensor unpack_int4(const Shape& shape, std::span<const std::byte> packed) {
 }
 
 Tensor densify(const ir::TensorType& type, const schema::Sparsity& sparsity, std::span<const std::byte> values) {
-  if (type.byte_size() > kMaxDenseBytes) fail(ErrorKind::kLimitExceeded, "a sparse ", type, " is too large");
+  check_limit(Limit::kTensorBytes, type.byte_size(), "a sparse ", type, " is too large");
   const SparseTree tree(type.shape(), sparsity);
   const auto width = static_cast<int64_t>(size_of(type.dtype));
   require(std::ssize(values) == checked_mul(tree.leaves(), width), "its sparsity describes ", tree.leaves(),

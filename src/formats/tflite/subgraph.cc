@@ -2,21 +2,18 @@
 
 #include <algorithm>
 
+#include "base/limits.h"
 #include "formats/tflite/portable.h"
 
 namespace tercel::formats::tflite {
 namespace {
-
-constexpr size_t kMaxDepth = 32;
 
 class SubgraphReader {
  public:
   SubgraphReader(const Scope& scope, const schema::Subgraph& subgraph)
       : scope_(scope), reading_(scope.reading), subgraph_(subgraph), tensors_(scope, subgraph) {
     require(std::ranges::count(reading_.callers, &subgraph) == 0, "a subgraph calls itself");
-    if (reading_.callers.size() >= kMaxDepth) {
-      fail(ErrorKind::kLimitExceeded, "subgraphs are nested more than ", kMaxDepth, " deep");
-    }
+    check_limit(Limit::kNesting, std::ssize(reading_.callers), "subgraphs are nested ", reading_.callers.size(), " deep");
     reading_.count_work(subgraph);
     reading_.callers.push_back(&subgraph);
   }

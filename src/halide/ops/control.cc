@@ -1,6 +1,7 @@
 // Branches and loops become those of C++, around the statements of their graphs.
 #include "ir/ops/control.h"
 
+#include "base/limits.h"
 #include "halide/translation.h"
 
 namespace tercel::halide {
@@ -44,8 +45,9 @@ void add_loop(Scope& scope, const ir::Node& node, const ir::Loop& op) {
 
   program.open_loop(text("for (int64_t trip = 0; trip < ", program.read(operands[0]), "[0] && ",
                          holds(program, carried[0]), "; ++trip)"));
-  program.add_statement(text("if (trip == ", ir::Loop::kMaxIterations, ") return \"the loop hasn't ended after ",
-                             ir::Loop::kMaxIterations, " iterations\";"));
+  const int64_t most_trips = limit(Limit::kLoopIterations);
+  program.add_statement(text("if (trip == ", most_trips, ") return \"the loop hasn't ended after ",
+                             most_trips, " iterations\";"));
   program.add_statement(program.written(inputs[0]) + "[0] = trip;");
   std::vector<Array> outputs = Scope(program, *op.body, scope.refusals).translate(inputs);
   for (; outputs.size() > carried.size(); outputs.pop_back()) {

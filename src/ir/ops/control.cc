@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "base/limits.h"
 #include "base/check.h"
 #include "base/process.h"
 #include "base/tensor_access.h"
@@ -40,7 +41,7 @@ Dim count_iterations(const Graph& body, const Operands& in) {
   const std::optional<double> trips = in[0].scalar();
   const auto always_holds = [](const Value& condition) { return condition.scalar().value_or(0) != 0; };
   const bool is_counted =
-      trips && *trips <= Loop::kMaxIterations && always_holds(in[1]) && always_holds(body[body.outputs[0].value]);
+      trips && *trips <= limit(Limit::kLoopIterations) && always_holds(in[1]) && always_holds(body[body.outputs[0].value]);
   return is_counted ? Dim(static_cast<int64_t>(std::max(*trips, 0.0))) : Dim::unknown();
 }
 
@@ -133,8 +134,7 @@ std::vector<Tensor> Loop::run(std::span<const Tensor> operands, const RunGraph& 
   bool goes_on = holds(operands[1]);
   for (int64_t iteration = 0; goes_on && iteration < trips; ++iteration) {
     Interrupter::poll();
-    if (iteration == kMaxIterations)
-      fail(ErrorKind::kLimitExceeded, "the loop hasn't ended after ", iteration, " iterations");
+    check_limit(Limit::kLoopIterations, iteration + 1, "the loop hasn't ended after ", iteration, " iterations");
     inputs[0].mutable_values<int64_t>()[0] = iteration;
     const std::vector<Tensor>& outputs = run_graph(body, inputs);
     goes_on = holds(outputs[0]);

@@ -27,8 +27,6 @@ struct If {
 // Each list of items is stacked along a new first axis.
 struct Loop {
   static constexpr size_t kFirstCarried = 2;
-  // A loop that gets this far is taken to be endless.
-  static constexpr int64_t kMaxIterations = 10'000'000;
 
   GraphPtr body;
   size_t carried = 0;

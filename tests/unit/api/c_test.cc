@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <array>
+#include <cmath>
 #include <utility>
 
 namespace {
@@ -33,6 +34,22 @@ class CApi : public testing::Test {
   const tercel_tensor* outputs_ = nullptr;
   size_t count_ = 0;
 };
+
+TEST_F(CApi, StopsARunThatIsOutOfTime) {
+  ASSERT_EQ(tercel_session_set_timeout(session_, 1e-12), TERCEL_OK);
+  EXPECT_EQ(run(), TERCEL_CANCELLED);
+  ASSERT_EQ(tercel_session_set_timeout(session_, INFINITY), TERCEL_OK);
+  ASSERT_EQ(tercel_session_cancel(session_), TERCEL_OK);
+  EXPECT_EQ(run(), TERCEL_OK);
+}
+
+TEST_F(CApi, KeepsToALimit) {
+  ASSERT_EQ(tercel_set_limit("memory", 1), TERCEL_OK);
+  EXPECT_EQ(run(), TERCEL_LIMIT_EXCEEDED);
+  ASSERT_EQ(tercel_set_limit("memory", INT64_MAX), TERCEL_OK);
+  EXPECT_EQ(run(), TERCEL_OK);
+  EXPECT_EQ(tercel_set_limit("patience", 1), TERCEL_INVALID_INPUT);
+}
 
 TEST_F(CApi, DescribesAModel) {
   const tercel_tensor_info* infos = nullptr;
