@@ -87,6 +87,12 @@ nb::str to_str(std::string_view name) {
   return nb::borrow<nb::str>(adopt(PyUnicode_DecodeUTF8(name.data(), std::ssize(name), "surrogateescape")));
 }
 
+nb::list to_list(const std::vector<std::string>& strings) {
+  nb::list list;
+  for (const std::string& string : strings) list.append(to_str(string));
+  return list;
+}
+
 nb::object to_numpy_dtype(DType dtype) {
   for (const NumpyType& type : kNumpyTypes) {
     if (type.dtype == dtype) return adopt(reinterpret_cast<PyObject*>(PyArray_DescrFromType(type.number)));

@@ -18,6 +18,7 @@ void import_numpy();
 
 // A name from a model file, which need not be valid UTF-8.
 nb::str to_str(std::string_view name);
+nb::list to_list(const std::vector<std::string>& strings);
 
 nb::object to_numpy_dtype(DType dtype);
 

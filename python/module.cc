@@ -13,11 +13,11 @@
 #include "nn.h"
 #include "quantize.h"
 #include "session.h"
+#include "tercel/limits.h"
 #include "tercel/tercel.h"
 #include "tools.h"
 #include "train.h"
 #include "vision.h"
-#include "tercel/limits.h"
 
 namespace tercel::python {
 namespace {
@@ -52,7 +52,7 @@ void bind_error(nb::module_& module) {
       PyErr_NewExceptionWithDoc("tercel.Error",
                                 "A model or an input that can't be used.\n\n"
                                 "`kind` is 'invalid_model', 'unsupported', 'invalid_input', 'limit_exceeded' or "
-"'cancelled'.",
+                                "'cancelled'.",
                                 nullptr, nullptr);
   if (type == nullptr) throw nb::python_error();
   module.attr("Error") = nb::handle(type);
@@ -113,7 +113,7 @@ void bind_tensor_info(nb::module_& module) {
 }
 
 template <class Info>
-nb::list to_list(const std::vector<Info>& infos) {
+nb::list copied_list(const std::vector<Info>& infos) {
   nb::list list;
   for (const Info& info : infos) list.append(nb::cast(info, nb::rv_policy::copy));
   return list;
@@ -122,11 +122,11 @@ nb::list to_list(const std::vector<Info>& infos) {
 void bind_signature(nb::module_& module) {
   nb::class_<Signature>(module, "Signature", "A named way into a model, with inputs and outputs of its own.")
       .def_prop_ro("name", [](const Signature& self) { return to_str(self.name); })
-      .def_prop_ro("inputs", [](const Signature& self) { return to_list(self.inputs); })
-      .def_prop_ro("outputs", [](const Signature& self) { return to_list(self.outputs); })
+      .def_prop_ro("inputs", [](const Signature& self) { return copied_list(self.inputs); })
+      .def_prop_ro("outputs", [](const Signature& self) { return copied_list(self.outputs); })
       .def("__repr__", [](const Signature& self) {
         return nb::str("Signature(name={!r}, inputs={}, outputs={})")
-            .format(to_str(self.name), to_list(self.inputs), to_list(self.outputs));
+            .format(to_str(self.name), copied_list(self.inputs), copied_list(self.outputs));
       });
 }
 
@@ -156,15 +156,15 @@ void bind_model(nb::module_& module) {
   nb::class_<PythonModel>(module, "Model",
                           "A trained network, made by `load`. It never changes, and threads may share it.",
                           traversing_functions<PythonModel>())
-      .def_prop_ro("inputs", [](const PythonModel& model) { return to_list(model.inputs()); })
-      .def_prop_ro("outputs", [](const PythonModel& model) { return to_list(model.outputs()); })
-      .def_prop_ro("signatures", [](const PythonModel& model) { return to_list(model.signatures()); })
+      .def_prop_ro("inputs", [](const PythonModel& model) { return copied_list(model.inputs()); })
+      .def_prop_ro("outputs", [](const PythonModel& model) { return copied_list(model.outputs()); })
+      .def_prop_ro("signatures", [](const PythonModel& model) { return copied_list(model.signatures()); })
       .def_prop_ro("format", [](const PythonModel& model) { return to_str(model.format()); })
       .def_prop_ro("operator_counts", operator_counts, "How often each operator occurs, by its format's name for it.")
       .def("__reduce__", reduce_model)
       .def("__repr__", [](const PythonModel& model) {
         return nb::str("Model(format={!r}, inputs={}, outputs={})")
-            .format(to_str(model.format()), to_list(model.inputs()), to_list(model.outputs()));
+            .format(to_str(model.format()), copied_list(model.inputs()), copied_list(model.outputs()));
       });
 }
 
@@ -200,7 +200,9 @@ void bind_limits(nb::module_& module) {
     return all;
   };
   module.def("limits", as_dict, "What a model or a file may ask of this process, by name.");
-  module.def("set_limit", [](const nb::str& name, int64_t value) { set_limit(name.c_str(), value); }, "name"_a, "value"_a, "Change one of the `limits`.");
+  module.def(
+      "set_limit", [](const nb::str& name, int64_t value) { set_limit(name.c_str(), value); }, "name"_a, "value"_a,
+      "Change one of the `limits`.");
 }
 
 void bind_session(nb::module_& module) {
@@ -209,7 +211,8 @@ void bind_session(nb::module_& module) {
                            "`reference=True` runs the graph as it was read, on slow and plain kernels.",
                            traversing_functions<ArraySession>())
       .def(nb::init<const PythonModel&, int, bool>(), "model"_a, nb::kw_only(), "threads"_a = 1, "reference"_a = false)
-      .def("run", &ArraySession::run, nb::arg().none(), "signature"_a = nb::none(), nb::kw_only(), "out"_a = nb::none(), "timeout"_a = HUGE_VAL,
+      .def("run", &ArraySession::run, nb::arg().none(), "signature"_a = nb::none(), nb::kw_only(), "out"_a = nb::none(),
+           "timeout"_a = HUGE_VAL,
            nb::sig("def run(self, inputs: dict | list, /, signature: str | None = None, *, "
                    "out: dict | list | None = None, timeout: float = math.inf) -> dict[str, numpy.ndarray]"),
            "Run the model, or one of its signatures, on a dict of arrays by name, or a list of them in the model's "

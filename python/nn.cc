@@ -80,12 +80,6 @@ void bind_trainer(nb::module_& module) {
       });
 }
 
-nb::list to_list(const std::vector<std::string>& strings) {
-  nb::list list;
-  for (const std::string& string : strings) list.append(to_str(string));
-  return list;
-}
-
 nb::list input_names(const Network& network) {
   nb::list names;
   for (const ir::Port& port : network.graph().inputs) names.append(to_str(port.name));

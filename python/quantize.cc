@@ -14,7 +14,7 @@
 namespace tercel::python {
 namespace {
 
-void bind_options(nb::module_& module) {
+void bind_quantize_options(nb::module_& module) {
   nb::enum_<Ranges>(module, "_Ranges")
       .value("minmax", Ranges::kMinMax)
       .value("percentile", Ranges::kPercentile)
@@ -78,7 +78,7 @@ nb::tuple quantize_file(const nb::bytes& source_path, const nb::bytes& target_pa
 }  // namespace
 
 void bind_quantize(nb::module_& module) {
-  bind_options(module);
+  bind_quantize_options(module);
   module.def("_quantize", quantize_file, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
              nb::arg().none());
 }

@@ -37,18 +37,12 @@ auto interruptibly(const Work& work) {
   return work();
 }
 
-nb::list to_list(const std::vector<std::string>& notes) {
-  nb::list list;
-  for (const std::string& note : notes) list.append(to_str(note));
-  return list;
-}
-
 nb::tuple to_tuple(const TensorPair& pair) {
   return nb::make_tuple(to_str(pair.name_a), to_str(pair.name_b), to_str(pair.operator_a), to_str(pair.operator_b),
                         pair.error);
 }
 
-nb::list to_list(const std::vector<TensorPair>& pairs) {
+nb::list pair_list(const std::vector<TensorPair>& pairs) {
   nb::list list;
   for (const TensorPair& pair : pairs) list.append(to_tuple(pair));
   return list;
@@ -79,7 +73,7 @@ nb::tuple diff_files(const nb::bytes& path_a, const nb::bytes& path_b, nb::handl
   const Difference found = interruptibly([&, &first = a, &second = b] {
     return tools::diff(first, second, {inputs.tensors, tolerance}, tools::Depth::kLayers);
   });
-  return nb::make_tuple(found.same, to_list(found.outputs), to_list(found.layers),
+  return nb::make_tuple(found.same, pair_list(found.outputs), pair_list(found.layers),
                         found.first_divergence ? nb::object(to_tuple(*found.first_divergence)) : nb::none(),
                         to_list(found.notes));
 }

@@ -13,7 +13,7 @@
 namespace tercel::python {
 namespace {
 
-void bind_options(nb::module_& module) {
+void bind_train_options(nb::module_& module) {
   nb::enum_<TrainOptions::Loss>(module, "_TrainLoss")
       .value("cross_entropy", TrainOptions::Loss::kCrossEntropy)
       .value("mse", TrainOptions::Loss::kMeanSquared);
@@ -91,7 +91,7 @@ nb::tuple train_file(const nb::bytes& source_path, const nb::bytes& target_path,
 }  // namespace
 
 void bind_train(nb::module_& module) {
-  bind_options(module);
+  bind_train_options(module);
   module.def("_train", train_file, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
 }
 

@@ -6,7 +6,19 @@ outputs = session.run({"image": pixels})
 """
 
 from tercel import nn
-from tercel._core import Error, Model, Quantization, Session, Signature, TensorInfo, __version__, limits, load, set_limit, simd_target
+from tercel._core import (
+    Error,
+    Model,
+    Quantization,
+    Session,
+    Signature,
+    TensorInfo,
+    __version__,
+    limits,
+    load,
+    set_limit,
+    simd_target,
+)
 from tercel._quantize import QuantizedLayer, QuantizeReport, quantize
 from tercel._tools import Conversion, Difference, TensorPair, convert, diff, draw_graph
 from tercel._train import TrainEpoch, TrainReport, TrainScore, train

@@ -4,10 +4,10 @@
 #include <chrono>
 #include <set>
 
-#include "api/watchdog.h"
 #include "api/diagnostics.h"
 #include "api/inputs.h"
 #include "api/model_impl.h"
+#include "api/watchdog.h"
 #include "ir/interpreter.h"
 #include "kernels/target.h"
 #include "runtime/cpus.h"
@@ -170,7 +170,8 @@ void Session::reset() {
 void Session::cancel() { SessionAccess::of(*this).cancelled.store(true, std::memory_order_relaxed); }
 
 void Session::set_timeout(std::chrono::duration<double> timeout) {
-  if (!(timeout.count() > 0)) fail(ErrorKind::kInvalidInput, "expected a timeout of more than 0 seconds, got ", timeout.count());
+  if (!(timeout.count() > 0))
+    fail(ErrorKind::kInvalidInput, "expected a timeout of more than 0 seconds, got ", timeout.count());
   SessionAccess::of(*this).timeout = timeout;
 }
 

@@ -28,7 +28,8 @@ class Watchdog : Interrupter {
 
   void check() override {
     if (cancelled_.load(std::memory_order_relaxed)) throw Stopped{"the run was cancelled"};
-    if (timeout_ < kNever && Clock::now() - start_ >= timeout_) throw Stopped{text("the run took more than its ", timeout_.count(), " seconds")};
+    if (timeout_ < kNever && Clock::now() - start_ >= timeout_)
+      throw Stopped{text("the run took more than its ", timeout_.count(), " seconds")};
   }
 
   const std::atomic<bool>& cancelled_;

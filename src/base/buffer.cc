@@ -23,10 +23,12 @@ Buffer::Buffer(size_t size) : size_(size) {
   const auto allowed = static_cast<size_t>(limit(Limit::kMemory));
   size_t held = bytes_in_buffers.load(std::memory_order_relaxed);
   do {
-    if (size > allowed - std::min(held, allowed)) refuse_over(Limit::kMemory, text("out of memory: ", size, " bytes are needed beside ", held));
+    if (size > allowed - std::min(held, allowed))
+      refuse_over(Limit::kMemory, text("out of memory: ", size, " bytes are needed beside ", held));
   } while (!bytes_in_buffers.compare_exchange_weak(held, held + size, std::memory_order_relaxed));
 
-  data_ = {static_cast<std::byte*>(::operator new(std::max<size_t>(size, 1), alignment_for(size), std::nothrow)), {size}};
+  data_ = {static_cast<std::byte*>(::operator new(std::max<size_t>(size, 1), alignment_for(size), std::nothrow)),
+           {size}};
   if (!data_) {
     bytes_in_buffers.fetch_sub(size, std::memory_order_relaxed);
     fail(ErrorKind::kLimitExceeded, "out of memory: can't allocate ", size, " bytes");

@@ -78,7 +78,8 @@ class LimitTable {
       const std::string_view setting = settings.substr(0, settings.find(','));
       settings.remove_prefix(std::min(setting.size() + 1, settings.size()));
       const size_t equals = setting.find('=');
-      if (equals == std::string_view::npos) fail(ErrorKind::kInvalidInput, "expected NAME=NUMBER, got ", in_quotes(setting));
+      if (equals == std::string_view::npos)
+        fail(ErrorKind::kInvalidInput, "expected NAME=NUMBER, got ", in_quotes(setting));
       set(setting.substr(0, equals), parse_amount(setting.substr(equals + 1)));
     }
   }
@@ -96,8 +97,8 @@ LimitTable& limit_table() {
 int64_t limit(Limit which) { return limit_table()[static_cast<size_t>(which)]; }
 
 void refuse_over(Limit which, std::string_view what) {
-  fail(ErrorKind::kLimitExceeded, what, ", over the limit ", kLimitRows[static_cast<size_t>(which)].name, "=", limit(which),
-       " (see TERCEL_LIMITS)");
+  fail(ErrorKind::kLimitExceeded, what, ", over the limit ", kLimitRows[static_cast<size_t>(which)].name, "=",
+       limit(which), " (see TERCEL_LIMITS)");
 }
 
 std::map<std::string, int64_t> limits() {

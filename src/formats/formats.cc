@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "formats/mistakes.h"
 #include "base/check.h"
+#include "formats/mistakes.h"
 #include "formats/mnn/reader.h"
 #include "formats/onnx/reader.h"
 #include "formats/tflite/reader.h"

@@ -36,7 +36,10 @@ constexpr Magic kMagics[] = {
     {0, "\xff\xd8\xff", "this is an image, not a model"},
     {0, "\x1f\x8b", kPacked},
     {0, "BZh", kPacked},
-    {0, "\xfd" "7zXZ", kPacked},
+    {0,
+     "\xfd"
+     "7zXZ",
+     kPacked},
     {0, "\x28\xb5\x2f\xfd", kPacked},
     {0, "7z\xbc\xaf", kPacked},
     {0, "Rar!", kPacked},
@@ -46,7 +49,8 @@ constexpr Magic kMagics[] = {
 std::string_view explain_zip(std::string_view contents) {
   const auto names = [&](std::string_view member) {
     const std::string_view end = contents.substr(contents.size() - std::min(contents.size(), kSearchedBytes));
-    return contents.substr(0, kSearchedBytes).find(member) != std::string_view::npos || end.find(member) != std::string_view::npos;
+    return contents.substr(0, kSearchedBytes).find(member) != std::string_view::npos ||
+           end.find(member) != std::string_view::npos;
   };
   if (names("/data.pkl") || names("/archive_format")) return kPyTorch;
   if (names("model.weights.h5")) return kKeras;
@@ -74,7 +78,8 @@ bool is_saved_model(std::string_view contents) {
 
 std::string_view explain_file(std::string_view contents) {
   for (const Magic& magic : kMagics) {
-    if (contents.size() > magic.offset && contents.substr(magic.offset).starts_with(magic.bytes)) return magic.explanation;
+    if (contents.size() > magic.offset && contents.substr(magic.offset).starts_with(magic.bytes))
+      return magic.explanation;
   }
   if (contents.starts_with("PK\3\4")) return explain_zip(contents);
   if (is_web_page(contents)) return "this is a web page, not the model; download the file that it links to";

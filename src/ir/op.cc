@@ -1,7 +1,7 @@
 #include "ir/op.h"
 
-#include "base/limits.h"
 #include "base/check.h"
+#include "base/limits.h"
 #include "base/tensor_access.h"
 
 namespace tercel::ir {

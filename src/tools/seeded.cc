@@ -2,9 +2,9 @@
 
 #include <random>
 
-#include "base/shape.h"
-#include "base/limits.h"
 #include "base/dtype.h"
+#include "base/limits.h"
+#include "base/shape.h"
 
 namespace tercel::tools {
 namespace {
@@ -23,8 +23,9 @@ std::vector<Tensor> seeded_inputs(const Model& model, const InputShapes& shapes)
   std::mt19937 random;
   std::vector<Tensor> tensors;
   for (size_t i = 0; i < shapes.size(); ++i) {
-    check_limit(Limit::kTensorBytes, element_count(shapes[i]) * static_cast<int64_t>(size_of(model.inputs()[i].dtype)),
-                "a made-up input ", in_quotes(model.inputs()[i].name), " would have the shape ", Shape(shapes[i]));
+    const Shape shape(shapes[i]);
+    check_limit(Limit::kTensorBytes, element_count(shape) * static_cast<int64_t>(size_of(model.inputs()[i].dtype)),
+                "a made-up input ", in_quotes(model.inputs()[i].name), " would have the shape ", shape);
     Tensor& tensor = tensors.emplace_back(model.inputs()[i].dtype, shapes[i]);
     std::vector<float> values(tensor.size());
     for (float& value : values) value = seeded_value(tensor.dtype(), random());

@@ -39,9 +39,9 @@ struct Tally {
   }
 };
 
-class Loop {
+class EpochLoop {
  public:
-  Loop(const Job& job, Learner& learner, int64_t width, const Split& samples, size_t batch, const Recipe& recipe)
+  EpochLoop(const Job& job, Learner& learner, int64_t width, const Split& samples, size_t batch, const Recipe& recipe)
       : job_(job),
         learner_(learner),
         samples_(samples),
@@ -182,7 +182,7 @@ bool run_epochs(const Job& job, Learner& learner, int64_t width, const Split& sa
                 const Recipe& recipe, Random& random) {
   job.report.notes.push_back(
       text("samples: ", samples.training.count, " to train on, ", samples.validation.count, " to validate"));
-  return Loop(job, learner, width, samples, batch, recipe).run(random);
+  return EpochLoop(job, learner, width, samples, batch, recipe).run(random);
 }
 
 }  // namespace tercel::train

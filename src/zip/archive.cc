@@ -72,7 +72,8 @@ std::string Reader::name(size_t index) const {
 std::vector<std::byte> Reader::unpack(size_t index, size_t max_bytes) {
   const auto check_total = [&](zip_uint64_t more) {
     const uint64_t total = unpacked_bytes_ + std::min<zip_uint64_t>(more, INT64_MAX / 2);
-    if (total > packed_bytes_) check_limit(Limit::kUnpackedBytes, total, "the archive unpacks to ", total, " bytes or more");
+    if (total > packed_bytes_)
+      check_limit(Limit::kUnpackedBytes, total, "the archive unpacks to ", total, " bytes or more");
   };
   if (zip_stat_t claimed; zip_stat_index(archive_.get(), index, 0, &claimed) == 0) check_total(claimed.size);
   const OpenMember member(zip_fopen_index(archive_.get(), index, 0), zip_fclose);

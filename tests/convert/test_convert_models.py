@@ -40,7 +40,7 @@ def test_ports_keep_their_names_order_and_open_sizes(convert, suffix):
 @pytest.mark.parametrize("trips", [1, 4])
 def test_a_branch_in_a_loop_that_stacks_its_results(convert, suffix, trips):
     model = parse("""g (int64 trips, float[2] start, float[2] step) => (float[2] last, float[?, 2] all) {
-        last, all = Loop(trips, , start) <body = body (int64 i, bool go, float[2] x) => (bool on, float[2] y, float[2] z) {
+        last, all = Loop(trips, , start) <body = b (int64 i, bool go, float[2] x) => (bool on, float[2] y, float[2] z) {
             on = Identity(go)
             two = Constant <value = int64 {2}> ()
             early = Less(i, two)

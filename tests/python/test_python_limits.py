@@ -4,8 +4,8 @@ import threading
 
 import numpy as np
 import pytest
-import tercel
 
+import tercel
 from support import tflite_models
 from support.tiny_models import COUNTING_LOOP, from_text
 
@@ -110,7 +110,9 @@ def test_a_timeout_holds_for_one_run(open_session):
     assert refusal(lambda: session.run([ZERO, FOREVER], timeout=1e-6), "cancelled").startswith("the run took more")
     assert session.run([ZERO, np.int64(1000)])["y"] == 1000
     for timeout in (0, -1, float("nan")):
-        assert "expected a timeout" in refusal(lambda t=timeout: session.run([ZERO, FOREVER], timeout=t), "invalid_input")
+        assert "expected a timeout" in refusal(
+            lambda t=timeout: session.run([ZERO, FOREVER], timeout=t), "invalid_input"
+        )
 
 
 def test_another_thread_cancels_a_run(open_session):

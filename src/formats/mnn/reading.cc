@@ -1,7 +1,7 @@
 #include "formats/mnn/reading.h"
 
-#include "base/limits.h"
 #include "base/check.h"
+#include "base/limits.h"
 
 namespace tercel::formats::mnn {
 

@@ -3,8 +3,8 @@
 #include <bit>
 #include <cstring>
 
-#include "base/limits.h"
 #include "base/dtype.h"
+#include "base/limits.h"
 #include "formats/onnx/wire.h"
 
 namespace tercel::formats::onnx {

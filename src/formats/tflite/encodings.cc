@@ -4,8 +4,8 @@
 #include <numeric>
 #include <vector>
 
-#include "base/limits.h"
 #include "base/check.h"
+#include "base/limits.h"
 
 namespace tercel::formats::tflite {
 namespace {

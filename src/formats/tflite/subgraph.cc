@@ -13,7 +13,8 @@ class SubgraphReader {
   SubgraphReader(const Scope& scope, const schema::Subgraph& subgraph)
       : scope_(scope), reading_(scope.reading), subgraph_(subgraph), tensors_(scope, subgraph) {
     require(std::ranges::count(reading_.callers, &subgraph) == 0, "a subgraph calls itself");
-    check_limit(Limit::kNesting, std::ssize(reading_.callers), "subgraphs are nested ", reading_.callers.size(), " deep");
+    check_limit(Limit::kNesting, std::ssize(reading_.callers), "subgraphs are nested ", reading_.callers.size(),
+                " deep");
     reading_.count_work(subgraph);
     reading_.callers.push_back(&subgraph);
   }

@@ -46,8 +46,8 @@ void add_loop(Scope& scope, const ir::Node& node, const ir::Loop& op) {
   program.open_loop(text("for (int64_t trip = 0; trip < ", program.read(operands[0]), "[0] && ",
                          holds(program, carried[0]), "; ++trip)"));
   const int64_t most_trips = limit(Limit::kLoopIterations);
-  program.add_statement(text("if (trip == ", most_trips, ") return \"the loop hasn't ended after ",
-                             most_trips, " iterations\";"));
+  program.add_statement(
+      text("if (trip == ", most_trips, ") return \"the loop hasn't ended after ", most_trips, " iterations\";"));
   program.add_statement(program.written(inputs[0]) + "[0] = trip;");
   std::vector<Array> outputs = Scope(program, *op.body, scope.refusals).translate(inputs);
   for (; outputs.size() > carried.size(); outputs.pop_back()) {

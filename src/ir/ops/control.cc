@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "base/limits.h"
 #include "base/check.h"
+#include "base/limits.h"
 #include "base/process.h"
 #include "base/tensor_access.h"
 
@@ -40,8 +40,8 @@ const TensorType& output_type(const Graph& graph, size_t index) { return graph[g
 Dim count_iterations(const Graph& body, const Operands& in) {
   const std::optional<double> trips = in[0].scalar();
   const auto always_holds = [](const Value& condition) { return condition.scalar().value_or(0) != 0; };
-  const bool is_counted =
-      trips && *trips <= limit(Limit::kLoopIterations) && always_holds(in[1]) && always_holds(body[body.outputs[0].value]);
+  const bool is_counted = trips && *trips <= limit(Limit::kLoopIterations) && always_holds(in[1]) &&
+                          always_holds(body[body.outputs[0].value]);
   return is_counted ? Dim(static_cast<int64_t>(std::max(*trips, 0.0))) : Dim::unknown();
 }
 
