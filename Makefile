@@ -18,6 +18,7 @@ BUILD_PACKAGES := g++ cmake ninja-build libhwy-dev libflatbuffers-dev flatbuffer
 PYTHON_PACKAGES := python3-dev python3-venv
 TEST_PACKAGES := libgtest-dev libgmock-dev graphviz iproute2 pkgconf
 LINT_PACKAGES := clang-format clang-tidy-22
+FUZZ_PACKAGES := clang-22 libclang-rt-22-dev
 CROSS_PACKAGES := g++-aarch64-linux-gnu qemu-user
 # To run compiled models as OpenCL and as Arm code.
 TARGET_PACKAGES := make ocl-icd-libopencl1 pocl-opencl-icd $(if $(filter aarch64,$(shell uname -m)),,$(CROSS_PACKAGES))
@@ -31,7 +32,7 @@ configure = cmake --preset $(1) --log-level=WARNING -U 'SKBUILD*' $(CMAKE_FLAGS)
 WITH_PYTHON = -DPython_EXECUTABLE=$(BIN)/python
 
 .PHONY: all demo install wheel test-wheel bench-programs bench-training
-.PHONY: test test-sanitize test-arm64 lint format operators bench bench-compiled bench-choices clean
+.PHONY: test test-sanitize test-arm64 fuzz lint format operators bench bench-compiled bench-choices clean
 .PHONY: build-tools python-tools test-tools arm64-tools lint-tools
 .NOTPARALLEL:
 
@@ -77,6 +78,12 @@ test-arm64: arm64-tools $(VENV)/python.installed
 ifneq ($(wildcard ../shared/check-models),)
 	$(BIN)/python ../shared/check-models build/arm64/tercel-emulated $(CASES)
 endif
+
+fuzz: all $(VENV)/tests.installed
+	@scripts/install-packages $(FUZZ_PACKAGES)
+	$(call configure,fuzz)
+	cmake --build build/fuzz --target fuzz_targets
+	PYTHONPATH=tests:build/python $(BIN)/python tests/fuzz/fuzz.py $(ARGS)
 
 lint: lint-tools $(VENV)/tests.installed
 	@echo "$(CLANG_FORMAT) --dry-run" && $(CLANG_FORMAT) --dry-run --Werror $(CXX_FILES)

@@ -1,78 +1,74 @@
-"""How the time to a first result grows with the number of operators: python -m bench.scaling."""
+"""How Tercel's time on one thread grows with the size of the input."""
 
-import tempfile
-import time
-from collections.abc import Callable
-from pathlib import Path
+from contextlib import ExitStack
+from dataclasses import dataclass
 
 import numpy as np
-from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-import tercel
+from bench.checking import Task, judge
+from bench.contest import Result, interleave
+from bench.engines import TERCEL, Array, Job
+from bench.suite import Case
+from bench.timing import start_then_time
+from bench.worker import Worker, WorkerError
 
-SIZES = (10_000, 100_000)
-SHAPE = (1, 4, 2, 2)
-
-
-def value(index: int) -> str:
-    return f"v{max(index, 0)}"
-
-
-def node(kind: str, inputs: list[str], index: int, **attributes: object) -> NodeProto:
-    return helper.make_node(kind, inputs, [value(index + 1)], name=None, doc_string=None, domain=None, **attributes)
-
-
-def chain(i: int) -> NodeProto:
-    return node("Sin", [value(i)], i)
-
-
-def residual(i: int) -> NodeProto:
-    steps = [("Conv", [value(i), "w"]), ("Relu", [value(i)]), ("Add", [value(i), value(i - 2)])]
-    return node(*steps[i % 3], i)
+BATCH = 10
+BATCHED = (
+    "onnx/yunet-dynamic",
+    "tflite/mobilenet-v2",
+    "tflite/mobilenet-v2-imagenet-uint8",
+    "onnx/all-minilm-l6-v2",
+    "onnx/ppocr-rec-lstm",
+)
+# Height and width for about ten times the area. YuNet takes multiples of 32.
+LARGE_IMAGES = {"onnx/yunet-dynamic": (1024, 1024), "onnx/ppocr-rec-lstm": (32, 3200)}
 
 
-def transposed(i: int) -> NodeProto:
-    return node("Tanh", [value(i)], i) if i % 2 else node("Transpose", [value(i)], i, perm=[0, 1, 3, 2])
+@dataclass(frozen=True)
+class Scaling:
+    """Size and time are over those of the suite's input."""
+
+    model: str
+    change: str
+    size: float
+    time: float | None
+    failure: str | None = None
 
 
-def long_lived(i: int) -> NodeProto:
-    """Half of the values are alive at once."""
-    return node("Max", [value(i), value(i // 2)], i)
+def _batched(arrays: list[Array]) -> list[Array]:
+    return [np.concatenate([values] * BATCH) for values in arrays]
 
 
-GRAPHS = (chain, residual, transposed, long_lived)
+def larger_inputs(case: Case) -> dict[str, list[Array]]:
+    larger = {}
+    if case.entry.name in BATCHED:
+        larger[f"batch {BATCH}"] = _batched(case.inputs)
+    if sides := LARGE_IMAGES.get(case.entry.name):
+        (image,) = case.inputs
+        (height, width), (old_height, old_width) = sides, image.shape[2:]
+        margins = ((0, 0), (0, 0), (0, height - old_height), (0, width - old_width))
+        larger[f"{old_height}x{old_width} to {height}x{width}"] = [np.pad(image, margins, "wrap")]
+    return larger
 
 
-def model_of(make_node: Callable[[int], NodeProto], size: int) -> bytes:
-    ports = [helper.make_tensor_value_info(value(i), TensorProto.FLOAT, SHAPE) for i in (0, size)]
-    weights = numpy_helper.from_array(np.full((4, 4, 1, 1), -0.1, np.float32), "w")
-    graph = helper.make_graph([make_node(i) for i in range(size)], "scaling", ports[:1], ports[1:], [weights])
-    return bytes(
-        helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]).SerializeToString()
-    )
+def _measure(case: Case, change: str, inputs: list[Array], seconds: float) -> Scaling:
+    size = inputs[0].size / case.inputs[0].size
+    results, workers, outputs = {"small": Result(), "large": Result()}, {}, []
+    with ExitStack() as stack:
+        try:
+            for name, arrays in zip(results, (case.inputs, inputs), strict=True):
+                workers[name] = stack.enter_context(Worker(start_then_time, TERCEL, Job(case.model, arrays)))
+                outputs.append(workers[name].next().outputs)
+        except WorkerError as error:
+            return Scaling(case.entry.name, change, size, None, str(error))
+        interleave(workers, results, seconds)
+    small, large = results.values()
+    failure = small.failure or large.failure
+    if not failure and len(inputs[0]) == BATCH:
+        failure = judge(outputs[1], _batched(outputs[0]), Task.VALUES, quantized=False).fault
+    time = large.ms / small.ms if large.ms and small.ms and not failure else None
+    return Scaling(case.entry.name, change, size, time, failure)
 
 
-def seconds(path: Path) -> tuple[float, float]:
-    """To load, and from there to the first result."""
-    start = time.process_time()
-    model = tercel.load(path)
-    loaded = time.process_time()
-    tercel.Session(model).run([np.ones(SHAPE, np.float32)])
-    return loaded - start, time.process_time() - loaded
-
-
-def main() -> None:
-    print("| Graph | Load | 10 times the operators | First run | 10 times the operators |\n|---|---:|---:|---:|---:|")
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "model.onnx")
-        for graph in GRAPHS:
-            least = []
-            for size in SIZES:
-                path.write_bytes(model_of(graph, size))
-                least.append(np.min([seconds(path) for _ in range(3)], axis=0))
-            cells = [f"{small * 1000:.0f} ms | {large / small:.1f}x" for small, large in zip(*least, strict=True)]
-            print(f"| {graph.__name__} | {' | '.join(cells)} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+def measure_scaling(case: Case, seconds: float) -> list[Scaling]:
+    return [_measure(case, change, inputs, seconds) for change, inputs in larger_inputs(case).items()]

@@ -5,6 +5,7 @@
 #include <array>
 #include <cerrno>
 
+#include "base/limits.h"
 #include "base/shape.h"
 #include "data/sources.h"
 
@@ -29,6 +30,8 @@ class Stream {
       bytes.resize(std::min(count, done + kStep));
       const size_t got = done + read(std::span(bytes).subspan(done));
       if (got < bytes.size()) refuse("the file is cut short: expected ", count, " bytes of ", what, ", got ", got);
+      if (gzdirect(file_.get()) == 0)
+        check_limit(Limit::kUnpackedBytes, std::ssize(bytes), "it unpacks to ", got, " bytes or more");
     }
     return bytes;
   }

@@ -33,6 +33,10 @@ tercel_layer(kernels USES base SOURCES
 target_link_libraries(tercel_kernels PRIVATE hwy::hwy)
 # Highway has each file include itself once for each target.
 set_target_properties(tercel_kernels PROPERTIES UNITY_BUILD OFF)
+if(TERCEL_FUZZ)
+  # Counting their branches would slow every run, and teach the fuzzer little.
+  target_compile_options(tercel_kernels PRIVATE -fno-sanitize=fuzzer-no-link)
+endif()
 if(NOT TERCEL_SANITIZE)
   target_compile_options(tercel_kernels PRIVATE $<$<CONFIG:Release>:-O3>)
 endif()

@@ -166,7 +166,7 @@ struct Learner::Impl {
   }
 };
 
-Learner::Learner(Graph network, ValueIds trained, Loss loss, const Optimizer& optimizer, int threads)
+Learner::Learner(Graph network, const ValueIds& trained, Loss loss, const Optimizer& optimizer, int threads)
     : impl_(std::make_unique<Impl>(loss, optimizer, threads)) {
   const Value& output = network[network.outputs.at(0).value];
   if (output.dtype() != DType::kFloat32)

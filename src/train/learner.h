@@ -34,7 +34,7 @@ class Learner {
   // when it is first met. `trained` are float32 constants of it, which are copied.
   //
   // Throws an Error of kind kUnsupported that names each operator between them and the output that has no gradient.
-  Learner(ir::Graph network, ir::ValueIds trained, Loss loss, const Optimizer& optimizer, int threads);
+  Learner(ir::Graph network, const ir::ValueIds& trained, Loss loss, const Optimizer& optimizer, int threads);
   Learner(Learner&&) noexcept;
   Learner& operator=(Learner&&) noexcept;
   ~Learner();

@@ -63,6 +63,7 @@ Graph pinned(const formats::ModelFile& file, const Graph& graph, const std::vect
 Graph as_rows(const Graph& graph, int64_t width, float gain, bool adds_first_class) {
   Rewriter r(graph);
   r.for_each_node([&](const Node& node) { return r.copy(node); });
+  // NOLINTNEXTLINE(bugprone-use-after-move): nothing is moved until the outputs are made.
   return std::move(r).finish([&](ValueId old_output) {
     ValueId rows = r.mapped(old_output);
     if (r[rows].rank() != 2 || !r[rows].dims()[1].is(width)) rows = r.reshape(rows, {-1, width});
@@ -125,8 +126,8 @@ Objective objective_of(const formats::ModelFile& file, const Graph& published, s
       network = passes::open_batch(as_rows(network, width, 1, false), 1);
     } catch (const Error& error) {
       std::optional<Graph> open = with_declared_batch(file, graph, dims, logits.value, width);
-      if (open) network = *std::move(open);
       if (!open) objective.obstacle = error.what();
+      if (open) network = *std::move(open);
     }
   }
   const bool is_binary = loss == Loss::kCrossEntropy && width == 1;

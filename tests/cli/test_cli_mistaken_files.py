@@ -13,6 +13,8 @@ import numpy as np
 import pytest
 
 from support import tflite_models
+from support.tensorflow_oracle import in_tensorflow
+from support.tensorflow_training import save_in_each_way
 from support.tiny_models import DIGITS
 
 MODEL = DIGITS.read_bytes()
@@ -64,14 +66,10 @@ def test_half_a_tflite_file(cli, save_model):
     assert "truncated" in cli.refusal("run", save_model(bytes(model)[: len(bytes(model)) // 2]))
 
 
-def test_what_tensorflow_saves(cli):
-    import tensorflow as tf  # It takes seconds.
-
-    model = tf.keras.Sequential([tf.keras.Input((2,)), tf.keras.layers.Dense(1)])
+def test_what_tensorflow_saves(cli, folder):
+    in_tensorflow(save_in_each_way, folder=folder)
     for name in ("model.keras", "model.h5"):
-        model.save(name)
         assert cli.refusal("run", name).startswith(f"{name}: this is a Keras file")
-    model.export("saved", verbose=False)
     for name in ("saved", "saved/saved_model.pb"):
         assert cli.refusal("run", name).startswith(f"{name}: this is a TensorFlow SavedModel")
 

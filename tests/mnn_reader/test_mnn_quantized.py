@@ -74,7 +74,7 @@ def test_add(activation):
 @pytest.mark.parametrize("clamps", [False, True])
 def test_pools(kind, operator, padding, clamps):
     scale = {"scale": 0.05, "zero_point": 110}
-    x = lite.fed(next(draws(U8, 1)).values(2, 9, 8, 5), **scale)
+    x = lite.fed(draws(U8, 1)[0].values(2, 9, 8, 5), **scale)
     options = {"filter": (3, 2), "strides": (2, 2), "padding": padding.replace("CAFFE", "SAME")}
     expected = reference(operator, x, out=lite.result(U8, **scale), activation=3 * clamps, **options)
     fields = {"kernelY": 3, "kernelX": 2, "strideY": 2, "strideX": 2, "padY": 1, "padX": 0, "padType": padding}

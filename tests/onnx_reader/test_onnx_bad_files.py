@@ -70,8 +70,8 @@ def test_corruption_is_an_error_or_another_model():
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (b"\x89PNG\r\n\x1a\n" + bytes(32), "but the file starts with"),
-        (b"version https://git-lfs", "but the file starts with 'version "),
+        (b"\x89PNG\r\n\x1a\n" + bytes(32), "this is an image, not a model"),
+        (b"version 2 of the model", "but the file starts with 'version "),
         (b"\x08\x01\x12\x03abc", "not an ONNX model: it has no graph"),
         (b"\x08\x08\x3a\x00", "it imports no opset"),
         (b"\x08\x08\x3a\x00\x3a\x00", "it has two graphs"),
@@ -260,4 +260,4 @@ def test_deeply_nested_graphs_are_not_descended_into():
     graph = b""
     for _ in range(20_000):
         graph = field(1, field(4, b"Nest") + field(5, field(6, graph)))
-    assert_fails(b"\x08\x08" + field(7, graph) + field(8, b"\x10\x0d"), "limit_exceeded", "nested more than 32 deep")
+    assert_fails(b"\x08\x08" + field(7, graph) + field(8, b"\x10\x0d"), "limit_exceeded", "over the limit nesting=32")

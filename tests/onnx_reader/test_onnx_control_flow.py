@@ -184,7 +184,7 @@ def test_bad_functions():
     assert_refused(chain(1, "y = {}(x, x)"), "invalid_model", "the function has no input 1")
     assert_refused(chain(1, "a, y = {}(x)"), "invalid_model", "no output 1")
     assert_refused(chain(1, "y = Foo(x)"), "unsupported", "unsupported operators: Foo$")
-    assert_refused(chain(40, "y = {}(x)"), "limit_exceeded", "nested more than 32 deep")
+    assert_refused(chain(40, "y = {}(x)"), "limit_exceeded", "over the limit nesting=32")
     assert_refused(chain(30, "a = {0}(x) y = {0}(a)"), "limit_exceeded", "too many nodes")
 
 

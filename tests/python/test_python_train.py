@@ -381,6 +381,10 @@ def test_ctrl_c_saves_and_then_raises():
         if stage == "epoch 20/100000" and done == total:
             threading.Timer(0.01, os.kill, (os.getpid(), signal.SIGINT)).start()
 
-    with pytest.raises(KeyboardInterrupt):
-        train(epochs=100_000, learning_rate=5, progress=interrupt_later)
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores the signal.
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            train(epochs=100_000, learning_rate=5, progress=interrupt_later)
+    finally:
+        signal.signal(signal.SIGINT, usual)
     assert accuracy() == 1

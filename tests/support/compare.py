@@ -1,6 +1,9 @@
 """Holds Tercel's results against an oracle's."""
 
+import hashlib
+import os
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 
@@ -25,11 +28,18 @@ def assert_close(actual, expected, tolerance=1e-5, label="output"):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=allowed, equal_nan=True, err_msg=label)
 
 
+def keep_as_seed(model_bytes):
+    """The fuzzers start from the small models of the tests."""
+    if (folder := os.environ.get("KEEP_MODELS")) and isinstance(model_bytes, bytes) and len(model_bytes) < 8192:
+        Path(folder, hashlib.sha1(model_bytes).hexdigest()).write_bytes(model_bytes)
+
+
 def check_model(model_bytes, inputs, expected_outputs, tolerance=1e-5):
     """Runs the model in every way, cold and warm, and compares each output with `assert_close`.
 
     `inputs` and `expected_outputs` are lists in the model's order, or dicts by name.
     """
+    keep_as_seed(model_bytes)
     model = tercel.load(model_bytes)
     names = [output.name for output in model.outputs]
     if not isinstance(expected_outputs, Mapping):

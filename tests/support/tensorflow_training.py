@@ -33,3 +33,11 @@ def digit_weights_after_sgd(tf, weights, batches, learning_rate, momentum):
     for images, labels in batches:
         optimizer.apply(_loss_and_gradients(tf, variables, images, labels)[1], list(variables.values()))
     return list(variables.values())
+
+
+def save_in_each_way(tf, folder):
+    model = tf.keras.Sequential([tf.keras.Input((2,)), tf.keras.layers.Dense(1)])
+    model.save(folder / "model.keras")
+    model.save(folder / "model.h5")
+    model.export(str(folder / "saved"), verbose=False)
+    return []

@@ -139,7 +139,7 @@ def test_malformed_calls():
     assert "expected one bool" in calling(lambda _: 1, condition=F32(1))
 
 
-@pytest.mark.parametrize(("depth", "calls", "cause"), [(40, 1, "nested more than 32 deep"), (20, 2, "too large")])
+@pytest.mark.parametrize(("depth", "calls", "cause"), [(40, 1, "over the limit nesting=32"), (20, 2, "too large")])
 def test_calls_are_bounded(depth, calls, cause):
     def call(g, x):
         for _ in range(calls):

@@ -7,7 +7,6 @@
 namespace tercel::formats::tflite {
 namespace {
 
-
 // Many tables may point to one list or name, so a small file can describe an enormous graph. In a real one they add up
 // to less than the file's size.
 constexpr uint64_t kMaxExpansion = 16;

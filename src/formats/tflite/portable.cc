@@ -85,7 +85,7 @@ bool survives_the_ir(const Lowering& lowering, Context& c) {
 ValueIds lower_verbatim(const Lowering& lowering, Context& c, const schema::Subgraph& subgraph) {
   ValueIds operands;
   for (size_t i = 0; i < c.input_count(); ++i) operands.push_back(c.optional_input(i));
-  const ValueIds results = lower(lowering, c);
+  ValueIds results = lower(lowering, c);
   if (std::ranges::all_of(results, [&](ValueId id) { return static_cast<bool>(c.b[id].known); })) return results;
 
   for (size_t i = 0; i < operands.size(); ++i) {

@@ -1,3 +1,4 @@
+#include "tercel/limits.h"
 #include "unit/passes/fixture.h"
 
 namespace tercel::test {
@@ -22,8 +23,11 @@ TEST_F(FoldConstants, WeightsAreDerived) {
 }
 
 TEST_F(FoldConstants, LargeOnesAreNotComputed) {
+  const int64_t usual = limits().at("tensor_bytes");
+  set_limit("tensor_bytes", INT64_MAX);
   const ValueId terabytes = b.add(Broadcast{}, {weights({1}), b.integers({1 << 20, 1 << 19})});
   const Graph graph = passes::optimize(finish({with(kMul, b.add(MatMul{}, {input({1, 1 << 20}), terabytes}), 2)}));
+  set_limit("tensor_bytes", usual);
   EXPECT_EQ(graph.nodes.size(), 1);
 }
 

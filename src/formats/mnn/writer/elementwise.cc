@@ -1,4 +1,6 @@
 // Operators on each element alone. They work on packed tensors where their operands are such.
+#include <cmath>
+
 #include "base/tensor_access.h"
 #include "formats/mnn/writer/nodes.h"
 #include "formats/writing/weights.h"

@@ -1,0 +1,105 @@
+// libFuzzer's entry points for each parser. The environment variable TERCEL_FUZZ names the one to fuzz.
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+#include <map>
+
+#include "api/diagnostics.h"
+#include "base/dtype.h"
+#include "base/limits.h"
+#include "base/shape.h"
+#include "data/sources.h"
+#include "files/npy.h"
+#include "files/npz.h"
+#include "formats/mnn/reader.h"
+#include "formats/onnx/reader.h"
+#include "formats/tflite/reader.h"
+#include "tercel/tercel.h"
+#include "vision/classifier.h"
+#include "vision/labels.h"
+
+namespace tercel {
+namespace {
+
+using Input = std::span<const std::byte>;
+
+Tensor made_up(const TensorInfo& info) {
+  Shape shape(info.shape);
+  std::ranges::replace(shape, TensorInfo::kOpen, 3);
+  check_limit(Limit::kTensorBytes, element_count(shape), "an input is too large");
+  Tensor tensor(info.dtype, shape);
+  std::vector<float> values(tensor.size());
+  for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>((i + 1) % 3);
+  convert(DType::kFloat32, values.data(), info.dtype, tensor.mutable_data(), values.size());
+  return tensor;
+}
+
+void run_both_ways(const Model& model) {
+  std::vector<Tensor> inputs;
+  for (const TensorInfo& info : model.inputs()) inputs.push_back(made_up(info));
+  for (const bool reference : {false, true}) {
+    Session session(model, {.reference = reference});
+    session.set_timeout(std::chrono::milliseconds(200));
+    session.run(inputs);
+  }
+}
+
+template <bool (*kIsOfFormat)(Input)>
+void fuzz_model(Input input) {
+  if (kIsOfFormat(input)) run_both_ways(Model::from_bytes(input));
+}
+
+void fuzz_idx(Input input) {
+  const std::filesystem::path path = std::filesystem::temp_directory_path() / text("tercel-fuzz-", getpid());
+  std::ofstream(path, std::ios::binary).write(reinterpret_cast<const char*>(input.data()), std::ssize(input));
+  const std::unique_ptr<const char, int (*)(const char*)> removal(path.c_str(), std::remove);
+  data::read_idx_images(path, false);
+}
+
+void fuzz_labels(Input input) {
+  const std::vector<std::string> lines = vision::label_lines(input);
+  const vision::Labels labels(lines, {std::ssize(lines) + std::ssize(input) % 3 - 1, input.size() % 2 == 0});
+  for (int64_t index = 0; index <= std::ssize(lines); ++index) labels[index];
+  labels.adjustment();
+}
+
+const std::map<std::string_view, void (*)(Input)> kTargets = {
+    {"tflite", fuzz_model<formats::tflite::looks_like_model>},
+    {"onnx", fuzz_model<formats::onnx::looks_like_model>},
+    {"mnn", fuzz_model<formats::mnn::looks_like_model>},
+    {"npy", [](Input input) { files::read_npy(input); }},
+    {"npz", [](Input input) { files::read_npz(input); }},
+    {"idx", fuzz_idx},
+    {"labels", fuzz_labels},
+    {"metadata", [](Input input) { const vision::Classifier classifier(Model::from_bytes(input), {}); }},
+};
+
+void (*chosen_target)(Input) = nullptr;
+
+}  // namespace
+}  // namespace tercel
+
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
+  const char* const name = std::getenv("TERCEL_FUZZ");
+  tercel::chosen_target = tercel::kTargets.at(name != nullptr ? name : "");
+  // Small, so that the time goes into many inputs.
+  tercel::set_limit("memory", 256 << 20);
+  tercel::set_limit("tensor_bytes", 256 << 10);
+  tercel::set_limit("nodes", 5000);
+  tercel::set_limit("loop_iterations", 50);
+  tercel::set_limit("unpacked_bytes", 1 << 20);
+  return 0;
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  try {
+    tercel::chosen_target(std::as_bytes(std::span(data, size)));
+  } catch (const tercel::Error&) {  // NOLINT(bugprone-empty-catch): a refusal is a right answer.
+  }
+  return 0;
+}
+// NOLINTEND(readability-identifier-naming)
