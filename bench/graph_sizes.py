@@ -3,6 +3,7 @@
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -64,13 +65,14 @@ def seconds(path: Path) -> tuple[float, float]:
 
 def main() -> None:
     print("| Graph | Load | 10 times the operators | First run | 10 times the operators |\n|---|---:|---:|---:|---:|")
-    with tempfile.TemporaryDirectory() as folder:
+    # A process for each load, as a user has: in a warm one, only the small graph would find its pages mapped already.
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         path = Path(folder, "model.onnx")
         for graph in GRAPHS:
             least = []
             for size in SIZES:
                 path.write_bytes(model_of(graph, size))
-                least.append(np.min([seconds(path) for _ in range(3)], axis=0))
+                least.append(np.min(list(pool.map(seconds, [path] * 3)), axis=0))
             cells = [f"{small * 1000:.0f} ms | {large / small:.1f}x" for small, large in zip(*least, strict=True)]
             print(f"| {graph.__name__} | {' | '.join(cells)} |", flush=True)
 

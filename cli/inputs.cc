@@ -6,6 +6,8 @@
 
 #include "base/bytes.h"
 #include "base/check.h"
+#include "base/dtype.h"
+#include "base/tensor_access.h"
 #include "files/npy.h"
 #include "files/npz.h"
 #include "print.h"
@@ -49,6 +51,27 @@ std::vector<Tensor> match_members(const Model& model, const Members& members) {
        names == positions ? "" : " or " + keys_text(positions), ", got ", keys_text(keys));
 }
 
+bool lacks_only_the_batch(const Tensor& array, const TensorInfo& input) {
+  const auto allows = [](int64_t declared, int64_t size) { return declared == size || declared == TensorInfo::kOpen; };
+  return !input.shape.empty() && allows(input.shape[0], 1) &&
+         std::ranges::equal(std::span(input.shape).subspan(1), array.shape(), allows);
+}
+
+// NumPy makes float64 unless it is told otherwise, and one sample has no batch axis. Any other misfit is an error.
+Tensor adapted(Tensor array, const TensorInfo& input) {
+  if (array.dtype() == DType::kFloat64 && input.dtype != DType::kFloat64 && is_float(input.dtype)) {
+    Tensor rounded(input.dtype, array.shape());
+    convert(DType::kFloat64, array.data(), input.dtype, rounded.mutable_data(), array.size());
+    print_message(text("input ", in_quotes(input.name), ": rounded from float64 to ", input.dtype));
+    array = rounded;
+  }
+  if (array.dtype() != input.dtype || !lacks_only_the_batch(array, input)) return array;
+  Shape shape{1};
+  for (const int64_t size : array.shape()) shape.push_back(size);
+  print_message(text("input ", in_quotes(input.name), ": taken as a batch of one, ", shape));
+  return reshaped(array, shape);
+}
+
 // Gathers the arguments. Those without a name fill, in order, the inputs that the others leave.
 class InputBinder {
  public:
@@ -68,7 +91,7 @@ class InputBinder {
         set(named->input, fit(named->input, read_one(file.data)));
       } else if (files::is_npz(file.data)) {
         const std::vector<Tensor> tensors = match_members(model_, files::read_npz(file.data));
-        for (size_t i = 0; i < tensors.size(); ++i) set(i, tensors[i]);
+        for (size_t i = 0; i < tensors.size(); ++i) set(i, fit(i, tensors[i]));
       } else {
         unnamed_.emplace_back(printable(path), read_one(file.data));
       }
@@ -102,7 +125,7 @@ class InputBinder {
   }
 
   Tensor fit(size_t input, const Contents& contents) const {
-    if (const auto* tensor = std::get_if<Tensor>(&contents)) return *tensor;
+    if (const auto* tensor = std::get_if<Tensor>(&contents)) return adapted(*tensor, model_.inputs()[input]);
     const vision::ImageInput prepare(model_, input, image_options_);
     print_message(prepare.description());
     return prepare(std::get<vision::Image>(contents));

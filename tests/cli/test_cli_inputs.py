@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from support.tiny_models import NUMPY_TYPES, A, B, difference, identity
+from support.tiny_models import NUMPY_TYPES, A, B, difference, from_text, identity
 
 
 def npy_bytes(array, version=None):
@@ -91,11 +91,27 @@ def test_arguments_that_do_not_fit_the_model(cli, arguments, message):
 
 
 @pytest.mark.parametrize(
-    ("array", "got"), [(B.astype(np.float64), "float64[2,3]"), (B.T, "float32[3,2]"), (B[None], "float32[1,2,3]")]
+    ("array", "got"),
+    [(B.astype(np.int32), "int32[2,3]"), (B[0], "float32[3]"), (B.T, "float32[3,2]"), (B[None], "float32[1,2,3]")],
 )
 def test_a_wrong_type_or_shape(cli, array, got):
     np.save("b.npy", array)
     assert cli.refusal("run", "sub.onnx", "a.npy", "b.npy") == f"sub.onnx: input 'b': expected float32[2,3], got {got}"
+
+
+@pytest.mark.parametrize("batch", [1, "N"])
+@pytest.mark.parametrize("file", ["x.npy", "x.npz"])
+def test_float64_and_a_missing_batch_axis(cli, save_model, batch, file):
+    model = save_model(from_text(f"g (float[{batch},3] x) => (float[{batch},3] y) {{ y = Neg(x) }}"))
+    sample = np.array([0.1, -2, 1e-3])
+    np.save("x.npy", sample)
+    np.savez("x.npz", x=sample)
+    done = cli.call("run", model, file, "--output", "out.npz")
+    assert done.stderr.splitlines() == [
+        "tercel: input 'x': rounded from float64 to float32",
+        "tercel: input 'x': taken as a batch of one, [1,3]",
+    ]
+    assert_array_equal(np.load("out.npz")["y"], -np.float32([sample]), strict=True)
 
 
 @pytest.mark.parametrize("keys", [["a"], ["a", "c"], ["a", "input_1"], ["a", "b", "c"], []])
