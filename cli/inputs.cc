@@ -10,6 +10,7 @@
 #include "base/tensor_access.h"
 #include "files/npy.h"
 #include "files/npz.h"
+#include "formats/writing/weights.h"
 #include "print.h"
 
 namespace tercel::cli {
@@ -60,10 +61,8 @@ bool lacks_only_the_batch(const Tensor& array, const TensorInfo& input) {
 // NumPy makes float64 unless it is told otherwise, and one sample has no batch axis. Any other misfit is an error.
 Tensor adapted(Tensor array, const TensorInfo& input) {
   if (array.dtype() == DType::kFloat64 && input.dtype != DType::kFloat64 && is_float(input.dtype)) {
-    Tensor rounded(input.dtype, array.shape());
-    convert(DType::kFloat64, array.data(), input.dtype, rounded.mutable_data(), array.size());
+    array = formats::writing::converted(array, input.dtype);
     print_message(text("input ", in_quotes(input.name), ": rounded from float64 to ", input.dtype));
-    array = rounded;
   }
   if (array.dtype() != input.dtype || !lacks_only_the_batch(array, input)) return array;
   Shape shape{1};
