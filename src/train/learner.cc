@@ -22,6 +22,13 @@ using namespace ir;
 // Enough for a full and a last batch, in training and in validation.
 constexpr size_t kMaxPlans = 6;
 
+// Its inputs become those of the new graph. Returns its outputs.
+ValueIds add_whole_graph(Builder& b, const Graph& graph) {
+  ValueIds inputs;
+  for (const Port& port : graph.inputs) inputs.push_back(b.input(port.name, graph[port.value].type));
+  return formats::writing::inline_graph(b, graph, inputs);
+}
+
 // The graph with only its first output, and these constants as further inputs.
 Graph with_weight_inputs(Graph network, const ValueIds& trained) {
   for (const ValueId id : trained) {
@@ -34,18 +41,14 @@ Graph with_weight_inputs(Graph network, const ValueIds& trained) {
   network.outputs.resize(1);
   // Building it again forgets what was known of their contents.
   Builder b;
-  ValueIds inputs;
-  for (const Port& port : network.inputs) inputs.push_back(b.input(port.name, network[port.value].type));
-  b.output(network.outputs[0].name, formats::writing::inline_graph(b, network, inputs)[0]);
+  b.output(network.outputs[0].name, add_whole_graph(b, network)[0]);
   return std::move(b).finish();
 }
 
 // (inputs..., targets) -> (the mean loss, the network's output)
 Graph with_loss(const Graph& network, Loss loss, const TensorType& target_type) {
   Builder b;
-  ValueIds inputs;
-  for (const Port& port : network.inputs) inputs.push_back(b.input(port.name, network[port.value].type));
-  const Term output(b, formats::writing::inline_graph(b, network, inputs)[0]);
+  const Term output(b, add_whole_graph(b, network)[0]);
   const Term targets(b, b.input("targets", target_type));
   const TensorType& type = output.value().type;
   if (!type.is_static()) unsupported("the size of the output depends on the data");
@@ -207,9 +210,7 @@ Graph with_weights(const Graph& network, const ValueIds& constants, std::span<co
   for (size_t i = 0; i < constants.size(); ++i) changed.values[constants[i]].constant = Constant::stored(weights[i]);
   // Building it again derives anew what is known of small values.
   Builder b;
-  ValueIds inputs;
-  for (const Port& port : changed.inputs) inputs.push_back(b.input(port.name, changed[port.value].type));
-  const ValueIds outputs = formats::writing::inline_graph(b, changed, inputs);
+  const ValueIds outputs = add_whole_graph(b, changed);
   for (size_t i = 0; i < outputs.size(); ++i) b.output(changed.outputs[i].name, outputs[i]);
   return std::move(b).finish();
 }
