@@ -241,12 +241,12 @@ def test_scales_pass_through_moves():
 
 def test_a_converted_tflite_model():
     model, x = lite.Model(), floats(1, 9, 9, 8)
-    y = model.op("QUANTIZE", x, out=lite.result(np.int8, scale=0.016, zero_point=3))
+    steps = model.op("QUANTIZE", x, out=lite.result(np.int8, scale=0.016, zero_point=3))
     weights = lite.const(filters(False).reshape(8, 3, 3, 8).astype(np.int8), scale=list(0.1 / SCALES))
     bias = lite.const(integers(8, low=-999, high=999), scale=list(0.0016 / SCALES))
-    y = model.op("CONV_2D", y, weights, bias, out=lite.result(np.int8, scale=0.03, zero_point=-9))
-    addend = lite.const(integers(8, low=-99, high=99, dtype=np.int8), scale=0.011, zero_point=4)
-    y = model.op("ADD", y, addend, out=lite.result(np.int8, scale=0.041, zero_point=-20))
+    y = model.op("CONV_2D", steps, weights, bias, out=lite.result(np.int8, scale=0.03, zero_point=-9))
+    # No constant: MNN's converter would read its bytes as floats, and beyond their end.
+    y = model.op("ADD", y, steps, out=lite.result(np.int8, scale=0.041, zero_point=-20))
     model.op("DEQUANTIZE", y, out=lite.result(np.float32))
     file = convert(bytes(model), "TFLITE")
     ports = tercel.load(file)

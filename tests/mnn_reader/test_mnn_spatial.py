@@ -167,12 +167,22 @@ def test_interp(coordinates, method):
         (np.int32([5, 9]), {"layout": "NHWC", "x": IMAGE[:1]}),
         (np.int32([1, 5, 9, 10]), {"layout": "NHWC", "x": IMAGE[:1]}),
         (np.float32([1, 1, 1.5, 2]), {"is_open": True, "x": IMAGE[:1]}),
-        (np.float32([1, 1, 2.5]), {"x": IMAGE[:1, 0:, 0]}),
     ],
-    ids=["NHWC", "all of NHWC", "open", "one axis"],
+    ids=["NHWC", "all of NHWC", "open"],
 )
 def test_interp_of_unusual_images(target, fields, method):
     check("Interp", "Interp", target, resizeType=method, ctm="HalfPixels", **fields)
+
+
+@pytest.mark.parametrize("method", [1, 2, 4])
+def test_interp_of_one_axis(method):
+    # MNN reads a fourth size that a tensor of three axes doesn't have, so it is asked about an image of width 1.
+    line, fields = IMAGE[:1, :, 0], {"resizeType": method, "ctm": "HalfPixels"}
+    net = Net()
+    inputs = [net.input(line[..., None].copy(), "NC4HW4"), net.constant(np.float32([1, 1, 2.5, 1]))]
+    result = net.op("Interp", inputs, "Interp", **fields)
+    (column,) = run_in_mnn(net.build(result), net.inputs, [net.names[result]])
+    check("Interp", "Interp", np.float32([1, 1, 2.5]), x=line, expected=[column[..., 0]], **fields)
 
 
 @pytest.mark.parametrize("method", [1, 4])
