@@ -57,6 +57,7 @@ HWY_INLINE void sum_taps(const uint8_t* const (&x)[kCount], std::span<const int6
     });
     tap += kTapsPerLane<Dot>;
   } while (tap != taps.data() + taps.size());
+  unrolled<4 * kCount>([&](auto i) TERCEL_LAMBDA { sums[i / 4][i % 4] = in_register(sums[i / 4][i % 4]); });
 }
 
 template <class Dot, class Scaler>

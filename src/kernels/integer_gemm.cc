@@ -71,6 +71,8 @@ void multiply_tiles(const Block<typename Dot::Element>& block, int64_t first, in
       end = k + run->length;
     }
 
+    // Otherwise GCC keeps a copy of each sum for the stores, and 16 registers are too few for that.
+    for_each_sum([&](auto r, auto v) TERCEL_LAMBDA { sums[r][v] = in_register(sums[r][v]); });
     const int64_t stride = block.sums_stride;
     const int64_t last_lanes = block.last_lanes;
     int32_t* target = block.sums + row * stride;
@@ -119,6 +121,7 @@ HWY_INLINE Int32s row_sums(const typename Dot::Element* const* starts, std::span
       });
     }
   }
+  unrolled<kLanes>([&](auto r) TERCEL_LAMBDA { sums[r] = in_register(sums[r]); });
   // A tree: two vectors become one with the sums of their neighbouring lanes, which takes the place of one that is
   // done.
   unrolled<kLanes - 1>([&](auto i) TERCEL_LAMBDA {
