@@ -49,6 +49,19 @@ struct PairDot {
   }
 };
 
+// Four kQuadInput by four int8, as the pairs of their even and of their odd bytes.
+struct SplitQuadDot {
+  using Element = std::conditional_t<HWY_ARCH_X86, uint8_t, int8_t>;
+
+  static HWY_INLINE Int32s add(Int32s sums, Int32s a, Int32s b) {
+    const auto x = hn::BitCast(hn::ScalableTag<hwy::MakeWide<Element>>(), a);
+    const auto y = hn::BitCast(kInt16s, b);
+    const auto odd = [](auto pairs) TERCEL_LAMBDA { return hn::BitCast(kInt32s, hn::ShiftRight<8>(pairs)); };
+    const Int32s even_x = std::is_signed_v<Element> ? odd(hn::ShiftLeft<8>(x)) : hn::And(a, splat(0x00FF00FF));
+    return PairDot::add(PairDot::add(sums, odd(x), odd(y)), even_x, odd(hn::ShiftLeft<8>(y)));
+  }
+};
+
 #if HWY_TARGET == HWY_AVX3
 // These two need Target::kAvx512Vnni. As assembly, they need no target of their own from the compiler.
 struct VnniPairDot {

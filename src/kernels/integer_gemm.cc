@@ -34,7 +34,7 @@ struct Block {
 };
 
 template <class Dot, int kRows, int kVectors>
-void multiply_tiles(const Block<typename Dot::Element>& block, int64_t first, int64_t end_row) {
+HWY_NOINLINE void multiply_tiles(const Block<typename Dot::Element>& block, int64_t first, int64_t end_row) {
   using Element = typename Dot::Element;
   for (int64_t row = first; row < end_row; row += kRows) {
     const Element* a[kRows];
@@ -93,10 +93,11 @@ void multiply_tiles(const Block<typename Dot::Element>& block, int64_t first, in
 
 template <class Dot, int kVectors>
 void multiply_panel(const Block<typename Dot::Element>& block, int64_t rows) {
-  constexpr int kRows = tile_rows(kVectors);
+  constexpr bool kIsForOneRow = std::is_same_v<Dot, SplitQuadDot>;
+  constexpr int kRows = kIsForOneRow ? 1 : tile_rows(kVectors);
   int64_t done = rows / kRows * kRows;
-  multiply_tiles<Dot, kRows, kVectors>(block, 0, done);
-  unrolled<3>([&](auto i) TERCEL_LAMBDA {
+  if (done > 0) multiply_tiles<Dot, kRows, kVectors>(block, 0, done);
+  unrolled<kIsForOneRow ? 0 : 3>([&](auto i) TERCEL_LAMBDA {
     constexpr int kRest = 4 >> i;
     if (rows - done < kRest) return;
     multiply_tiles<Dot, kRest, kVectors>(block, done, done + kRest);
@@ -168,7 +169,8 @@ IntegerGemmKernel choose(Factors factors) {
 #elif HWY_TARGET == HWY_NEON
   if (factors == Factors::kQuads && active_target() == Target::kNeonDot) return {kWidth, multiply<NeonQuadDot>};
 #endif
-  return {kWidth, factors == Factors::kPairs ? multiply<PairDot> : nullptr};
+  if (factors == Factors::kQuads) return {kWidth, multiply<SplitQuadDot>, false};
+  return {kWidth, multiply<PairDot>};
 }
 
 }  // namespace

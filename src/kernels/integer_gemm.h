@@ -38,7 +38,10 @@ struct IntegerGemm {
 
 struct IntegerGemmKernel {
   int64_t panel_width;
-  void (*multiply)(const IntegerGemm& gemm);  // Null if the target lacks these factors.
+  void (*multiply)(const IntegerGemm& gemm);
+  // Without an instruction for them, quads only pay for a single row, which waits for its weights: they are half as
+  // large.
+  bool is_native = true;
 };
 
 IntegerGemmKernel integer_gemm_kernel(Factors factors);

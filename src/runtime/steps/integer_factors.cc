@@ -31,10 +31,10 @@ bool has_one_weight_zero(const ir::IntegerFactors& factors) {
   return std::ranges::count(factors.weight_zeros, factors.weight_zeros[0]) == std::ssize(factors.weight_zeros);
 }
 
-kernels::Factors narrowest_factors(DType x, const ir::IntegerFactors& zeros) {
+kernels::Factors best_factors(DType x, const ir::IntegerFactors& zeros, int64_t rows) {
   using enum kernels::Factors;
   const bool suits_quads = size_of(x) == 1 && has_one_weight_zero(zeros);
-  return suits_quads && kernels::integer_gemm_kernel(kQuads).multiply != nullptr ? kQuads : kPairs;
+  return suits_quads && (rows == 1 || kernels::integer_gemm_kernel(kQuads).is_native) ? kQuads : kPairs;
 }
 
 Staging staging_for(kernels::Factors factors, DType x, int32_t zero) {

@@ -17,8 +17,8 @@ const ir::IntegerFactors* fast_integer_factors(const Binding& binding);
 
 bool has_one_weight_zero(const ir::IntegerFactors& factors);
 
-// Quads where the target has them and they can hold the head's operands.
-kernels::Factors narrowest_factors(DType x, const ir::IntegerFactors& zeros);
+// Quads where they can hold the head's operands, and are faster for so many rows.
+kernels::Factors best_factors(DType x, const ir::IntegerFactors& zeros, int64_t rows);
 
 Staging staging_for(kernels::Factors factors, DType x, int32_t zero);
 

@@ -196,7 +196,8 @@ std::optional<Arithmetic> integer_arithmetic(const Binding& binding, const plan:
   }
 
   const DType x = binding.operand(0).dtype();
-  const Factors factors = narrowest_factors(x, *zeros);
+  const ir::TensorType& result = binding.result().type;
+  const Factors factors = best_factors(x, *zeros, result.size() / result.shape().back());
   const IntegerSettings settings{factors, staging_for(factors, x, zeros->x_zero), binding.operand(1).dtype(), *zeros,
                                  std::move(requantizer)};
   const Arithmetic narrow{settings.staging,

@@ -209,7 +209,8 @@ bool bind_integer_winograd(Binding& binding) {
 
   // Quads multiply twice as many numbers at a time, which leaves nothing to gain. The plain way has tiles of side 1.
   using enum kernels::Factors;
-  const bool pays = narrowest_factors(x, *zeros) == kPairs && winograd_cost(*shape) < plain_cost(*shape);
+  const bool pays =
+      best_factors(x, *zeros, shape->output_pixels()) == kPairs && winograd_cost(*shape) < plain_cost(*shape);
   if (binding.choose("integer winograd tile", pays ? 2 : 1, {1, 2}) == 1) return false;
 
   std::shared_ptr<const Product> product =

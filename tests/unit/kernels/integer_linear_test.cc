@@ -60,7 +60,7 @@ TEST(IntegerMatMul, EqualsTheReference) {
     Trial t(seed);
     const int64_t depth = t.random.between(1, t.random.pick({8, 70, 600}));
     const int64_t columns = t.random.between(1, t.random.pick({20, 300}));
-    const int64_t rows = t.random.between(1, t.random.pick({3, 20, 120}));
+    const int64_t rows = t.random.between(1, t.random.pick({1, 3, 20, 120}));
     const bool transpose_b = t.random.coin();
     Quantized q(t, columns, depth);
     const Shape a{t.random.pick({1, 2}), rows, depth};

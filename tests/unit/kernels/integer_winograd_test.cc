@@ -77,7 +77,7 @@ TEST(IntegerWinograd, StopsAtTheDepthThatIsExact) {
 }
 
 TEST(IntegerWinograd, IsChosenWhereItPays) {
-  const bool has_quads = kernels::integer_gemm_kernel(kernels::Factors::kQuads).multiply != nullptr;
+  const bool has_quads = kernels::integer_gemm_kernel(kernels::Factors::kQuads).is_native;
   for (const int64_t side : {3, 14}) {
     Trial t(0);
     const ValueId sums = t.b.add(Conv{{}, 1, IntegerFactors{}},
