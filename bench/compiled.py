@@ -74,8 +74,8 @@ def _compile(command: Path, job: Job, folder: Path, schedule: str) -> float:
 
 
 def _error(case: Case, outputs: list[Array], home_outputs: list[Array]) -> str:
-    if case.expected:
-        if not is_exact(outputs, case.expected):
+    if case.must_be_exact and case.recorded:
+        if not is_exact(outputs, case.recorded):
             raise RuntimeError(f"{case.entry.name}: the compiled model is not exact")
         return "exact"
     error = max(relative_error(got, want) for got, want in zip(outputs, home_outputs, strict=True))

@@ -85,7 +85,7 @@ def interleave(workers: dict[str, Worker], results: dict[str, Result], seconds: 
 
 def _hold(case: Case, job: Job, names: list[str], seconds: float, cache: Path) -> Contest:
     contest = Contest(case.entry, job.threads, HOME[case.model.suffix])
-    reference, running = case.expected, {}
+    reference, running = case.recorded if case.must_be_exact else None, {}
     with ExitStack() as stack:
         for name in dict.fromkeys([contest.home, *names]):
             if case.model.suffix not in ENGINES[name].formats:
@@ -94,6 +94,7 @@ def _hold(case: Case, job: Job, names: list[str], seconds: float, cache: Path) -
                 worker = stack.enter_context(Worker(start_then_time, name, converted_job(name, job, cache)))
                 start: Start = worker.next()
             except WorkerError as error:
+                reference = reference or case.recorded
                 if reference is None:
                     raise RuntimeError(f"{case.model}: no reference, as {name} failed: {error}") from None
                 contest.results[name] = Result(str(error))
@@ -101,7 +102,7 @@ def _hold(case: Case, job: Job, names: list[str], seconds: float, cache: Path) -
             reference = reference or start.outputs
             verdict = judge(start.outputs, reference, case.entry.task, quantized=case.entry.is_quantized)
             fault = verdict.fault
-            if name == TERCEL and case.expected and not fault and not is_exact(start.outputs, case.expected):
+            if name == TERCEL and case.must_be_exact and not fault and not is_exact(start.outputs, reference):
                 fault = f"not exact ({verdict.distance})"
             contest.results[name] = Result(fault, verdict.distance, load_ms=start.load_ms, peak_mb=start.peak_mb)
             running[name] = worker

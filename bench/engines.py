@@ -99,6 +99,7 @@ def _load_litert(litert: Any, job: Job) -> Run:
 def _load_onnxruntime(runtime: Any, job: Job) -> Run:
     options = runtime.SessionOptions()
     options.intra_op_num_threads = job.threads
+    options.add_session_config_entry("session.x64quantprecision", "1")  # Without VNNI, int8 products would saturate.
     session = runtime.InferenceSession(job.model, options, providers=["CPUExecutionProvider"])
     feeds = dict(zip(job.input_names, job.inputs, strict=True))
     return lambda: list(session.run(job.output_names, feeds))

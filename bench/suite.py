@@ -80,7 +80,12 @@ class Case:
     model: Path
     inputs: list[Array]
     logits: Path | None  # The same network without its softmax, which would hide errors in all but the top classes.
-    expected: list[Array] | None  # None where the home runtime's answer is the reference.
+    recorded: list[Array] | None  # The reference, if the home runtime fails or the answer must be exact.
+
+    @property
+    def must_be_exact(self) -> bool:
+        """LiteRT's fast integer kernels stray from its reference kernels, which made the recording."""
+        return self.entry.group is Group.INTEGER and self.model.suffix == ".tflite"
 
 
 def select(words: list[str]) -> list[Entry]:
@@ -136,7 +141,5 @@ def open_case(entry: Entry, recorded: Path, cache: Path) -> Case:
     inputs = _read_arrays(folder / "input.npz", "input")
     if entry.tile > 1:
         inputs = [np.tile(images[:1], (1, 1, entry.tile, entry.tile)) for images in inputs]
-    # LiteRT's fast integer kernels stray from its reference kernels, which made the recording.
-    use_recording = entry.group is Group.INTEGER and model.suffix == ".tflite"
-    expected = _read_arrays(folder / "expected.npz", "output") if use_recording else None
-    return Case(entry, model, inputs, model.with_stem("logits") if entry.generated else None, expected)
+    answer = None if entry.generated or entry.tile > 1 else _read_arrays(folder / "expected.npz", "output")
+    return Case(entry, model, inputs, model.with_stem("logits") if entry.generated else None, answer)

@@ -55,6 +55,8 @@ def time_engine(engine: Engine, job: Job) -> Iterator[Start | list[float]]:
     opened = time.perf_counter()
     run = engine.load(module, job)
     outputs = list(run())
+    if not outputs:  # MNN only prints its errors, and a run that fails is quick.
+        raise RuntimeError("gave no result")
     result: Start | list[float] = Start(outputs, (time.perf_counter() - opened) * 1000, memory_mb("VmHWM") - baseline)
     while True:
         if job.threads > 1:
