@@ -29,10 +29,12 @@ ARM64_LIBRARIES := libhwy-dev libhwy1 libfmt-dev libfmt9 libgtest-dev libgmock-d
 BIN = $(abspath $(VENV))/bin
 CXX_FILES = $(shell find include src cli python examples tests bench -name '*.c' -o -name '*.cc' -o -name '*.h')
 configure = cmake --preset $(1) --log-level=WARNING -U 'SKBUILD*' $(CMAKE_FLAGS)
+# The small models of the tests, which `make test` leaves there.
+SEEDS = build/seeds
 WITH_PYTHON = -DPython_EXECUTABLE=$(BIN)/python
 
 .PHONY: all demo install wheel test-wheel bench-programs bench-training
-.PHONY: test test-sanitize test-arm64 fuzz lint format operators bench bench-compiled bench-choices clean
+.PHONY: test test-sanitize test-threads test-arm64 fuzz fuzz-briefly lint format operators bench bench-compiled bench-choices clean
 .PHONY: build-tools python-tools test-tools arm64-tools lint-tools
 .NOTPARALLEL:
 
@@ -63,13 +65,21 @@ test: test-tools $(VENV)/tests.installed
 	$(call configure,test) $(WITH_PYTHON)
 	cmake --build build
 	ctest --test-dir build --output-on-failure --parallel 2
-	$(BIN)/python -m pytest --quiet --numprocesses=auto
+	KEEP_MODELS=$(abspath $(SEEDS)) $(BIN)/python -m pytest --quiet --numprocesses=auto
+
+$(SEEDS):
+	$(MAKE) test
 
 test-sanitize: test-tools $(VENV)/tests.installed
 	$(call configure,sanitize)
 	cmake --build build/sanitize
 	ctest --test-dir build/sanitize --output-on-failure --parallel 2
 	$(BIN)/python -m pytest --quiet --numprocesses=auto --build-dir=build/sanitize tests/cli
+
+test-threads: build-tools | $(SEEDS)
+	$(call configure,threads)
+	cmake --build build/threads --target share_models
+	build/threads/share_models $(SEEDS) $(MODELS)
 
 test-arm64: arm64-tools $(VENV)/python.installed
 	$(call configure,arm64)
@@ -79,11 +89,12 @@ ifneq ($(wildcard ../shared/check-models),)
 	$(BIN)/python ../shared/check-models build/arm64/tercel-emulated $(CASES)
 endif
 
-fuzz: all $(VENV)/tests.installed
+fuzz-briefly: ARGS ?= --mutations 4000
+fuzz fuzz-briefly: all $(VENV)/tests.installed | $(SEEDS)
 	@scripts/install-packages $(FUZZ_PACKAGES)
-	$(call configure,fuzz)
-	cmake --build build/fuzz --target fuzz_targets
-	PYTHONPATH=tests:build/python $(BIN)/python tests/fuzz/fuzz.py $(ARGS)
+	$(call configure,$@)
+	cmake --build build/$@ --target fuzz_targets
+	PYTHONPATH=tests:build/python $(BIN)/python tests/fuzz/fuzz.py --folder build/$@ --models $(SEEDS) $(ARGS)
 
 lint: lint-tools $(VENV)/tests.installed
 	@echo "$(CLANG_FORMAT) --dry-run" && $(CLANG_FORMAT) --dry-run --Werror $(CXX_FILES)

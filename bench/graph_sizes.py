@@ -13,6 +13,7 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 import tercel
 
 SIZES = (10_000, 100_000)
+ROUNDS = 5  # The sizes take turns, since a machine's speed drifts.
 SHAPE = (1, 4, 2, 2)
 
 
@@ -67,12 +68,11 @@ def main() -> None:
     print("| Graph | Load | 10 times the operators | First run | 10 times the operators |\n|---|---:|---:|---:|---:|")
     # A process for each load, as a user has: in a warm one, only the small graph would find its pages mapped already.
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-        path = Path(folder, "model.onnx")
+        paths = [Path(folder, f"{size}.onnx") for size in SIZES]
         for graph in GRAPHS:
-            least = []
-            for size in SIZES:
+            for path, size in zip(paths, SIZES, strict=True):
                 path.write_bytes(model_of(graph, size))
-                least.append(np.min(list(pool.map(seconds, [path] * 3)), axis=0))
+            least = np.min([list(pool.map(seconds, paths)) for _ in range(ROUNDS)], axis=0)
             cells = [f"{small * 1000:.0f} ms | {large / small:.1f}x" for small, large in zip(*least, strict=True)]
             print(f"| {graph.__name__} | {' | '.join(cells)} |", flush=True)
 

@@ -24,7 +24,7 @@ struct Workload {
   std::string model;
   std::optional<std::string> signature;
   std::vector<std::string> inputs;
-  vision::ImageOptions image;
+  ImageOptions image;
   SessionOptions session;
 };
 // From a file or a compiled folder. The signature, if one is named, is its main graph.
@@ -67,7 +67,7 @@ struct QuantizeCommand {
   std::string calibration;
   std::optional<DType> weights_only;
   QuantizeOptions options;
-  vision::ImageOptions image;
+  ImageOptions image;
   SessionOptions session;
   bool json = false;
 };
@@ -79,7 +79,7 @@ struct TrainCommand {
   std::string data;
   std::string plot;
   TrainOptions options;
-  vision::ImageOptions image;
+  ImageOptions image;
   bool json = false;
 };
 void train_and_save(const TrainCommand& command);
@@ -116,7 +116,7 @@ void diff(const DiffCommand& options);
 struct RecognizeOptions {
   std::string model;
   std::vector<std::string> images;
-  vision::ImageOptions image;
+  ImageOptions image;
   std::string labels;
   size_t top = SIZE_MAX;
   float threshold = 0;

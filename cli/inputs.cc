@@ -74,7 +74,7 @@ Tensor adapted(Tensor array, const TensorInfo& input) {
 // Gathers the arguments. Those without a name fill, in order, the inputs that the others leave.
 class InputBinder {
  public:
-  InputBinder(const Model& model, const vision::ImageOptions& image_options)
+  InputBinder(const Model& model, const ImageOptions& image_options)
       : model_(model), image_options_(image_options), tensors_(model.inputs().size()) {}
 
   void add(const std::string& argument) {
@@ -144,7 +144,7 @@ class InputBinder {
   }
 
   const Model& model_;
-  const vision::ImageOptions& image_options_;
+  const ImageOptions& image_options_;
   std::vector<Tensor> tensors_;
   std::vector<std::pair<std::string, Contents>> unnamed_;  // With their paths.
 };
@@ -168,7 +168,7 @@ void refuse_unknown_name(const Model& model, std::string_view argument) {
 }
 
 std::vector<Tensor> read_inputs(const Model& model, const std::vector<std::string>& arguments,
-                                const vision::ImageOptions& image_options) {
+                                const ImageOptions& image_options) {
   InputBinder binder(model, image_options);
   for (const std::string& argument : arguments) binder.add(argument);
   return binder.finish();

@@ -26,6 +26,6 @@ std::optional<Assignment> find_assignment(const Model& model, std::string_view a
 // One tensor per input of the model, from the INPUT arguments. Images are made to fit; the types and shapes of
 // arrays are left for the session to check.
 std::vector<Tensor> read_inputs(const Model& model, const std::vector<std::string>& arguments,
-                                const vision::ImageOptions& image_options);
+                                const ImageOptions& image_options);
 
 }  // namespace tercel::cli

@@ -28,7 +28,7 @@ void add_threads(CLI::App& command, SessionOptions& session) {
       ->check(CLI::Range(1, kMaxThreads).description(""));
 }
 
-void add_image_options(CLI::App& command, vision::ImageOptions& image) {
+void add_image_options(CLI::App& command, ImageOptions& image) {
   const auto add = [&](const char* name, auto& target, const char* form, const char* help) {
     return command.add_option(name, target, help)->type_name(form)->allow_extra_args(false)->group("Images");
   };

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "api/seeded.h"
 #include "base/check.h"
 #include "base/dtype.h"
 #include "base/shape.h"
@@ -15,7 +16,6 @@
 #include "inputs.h"
 #include "print.h"
 #include "shapes.h"
-#include "tools/seeded.h"
 
 namespace tercel::cli {
 namespace {
@@ -92,7 +92,7 @@ Model load_model(const Workload& workload) {
 std::vector<Tensor> inputs_for(const Model& model, const Workload& workload,
                                const std::vector<std::string>& shape_arguments) {
   if (!workload.inputs.empty()) return read_inputs(model, workload.inputs, workload.image);
-  return tools::seeded_inputs(model, require_shapes(bind_shapes(model, shape_arguments)));
+  return seeded_inputs(model, require_shapes(bind_shapes(model, shape_arguments)));
 }
 
 void run(const RunOptions& options) {

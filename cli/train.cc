@@ -58,14 +58,7 @@ class Display {
 };
 
 TrainReport train_with_display(const TrainCommand& command, TrainOptions options) {
-  options.mean = command.image.mean;
-  options.std = command.image.std;
-  options.bgr = command.image.bgr;
-  if (const std::optional<vision::Size> size = command.image.size) {
-    vision::check_size(*size, command.image.max_pixels);
-    options.width = size->width;
-    options.height = size->height;
-  }
+  options.image = command.image;
   Display display;
   bool has_started = false;
   options.progress = [&](const TrainProgress& progress) {
@@ -73,8 +66,7 @@ TrainReport train_with_display(const TrainCommand& command, TrainOptions options
     display.show(progress);
     return is_interrupted == 0;
   };
-  TrainReport report =
-      train::train_file(command.model, command.output, {command.data, {}, command.image.max_pixels}, options);
+  TrainReport report = train::train_file(command.model, command.output, {command.data}, options);
   display.show_notes(report);
   return report;
 }

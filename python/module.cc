@@ -219,7 +219,7 @@ void bind_session(nb::module_& module) {
            "order.\n\n"
            "Returns {name: array} in the model's order. Outputs that have an array in `out` are written into it. "
            "Calls from several threads take turns. The run is cancelled once it has taken `timeout` seconds.")
-      .def("cancel", &ArraySession::cancel, "Make the run in progress, if there is one, raise at its next step.")
+      .def("cancel", &ArraySession::cancel, "Make the run in progress, if there is one, raise soon.")
       .def("__repr__", &ArraySession::repr)
       .def("reset", &ArraySession::reset, "Give the model's variables and recurrent state their first values again.");
 }

@@ -24,11 +24,7 @@ void bind_quantize_options(nb::module_& module) {
       .def_rw("ranges", &QuantizeOptions::ranges)
       .def_rw("bias_correction", &QuantizeOptions::bias_correction)
       .def_rw("max_error", &QuantizeOptions::max_error, nb::arg().none())
-      .def_rw("mean", &QuantizeOptions::mean)
-      .def_rw("std", &QuantizeOptions::std)
-      .def_rw("bgr", &QuantizeOptions::bgr)
-      .def_rw("width", &QuantizeOptions::width)
-      .def_rw("height", &QuantizeOptions::height)
+      .def_rw("image", &QuantizeOptions::image)
       .def_rw("threads", &QuantizeOptions::threads);
 }
 
@@ -64,8 +60,8 @@ nb::tuple quantize_file(const nb::bytes& source_path, const nb::bytes& target_pa
     quantizer::check_target(target, std::array{source, calibration});
     const Model model = Model::load(source);
     data::Dataset dataset;
-    if (!tensors.empty()) dataset = data::of_arrays("calibration", tensors, model, quantizer::data_options(options));
-    if (!calibration.empty()) dataset = data::open(calibration, model, quantizer::data_options(options));
+    if (!tensors.empty()) dataset = data::of_arrays("calibration", tensors, model, {options.image});
+    if (!calibration.empty()) dataset = data::open(calibration, model, {options.image});
     const data::Samples* const samples = dataset.samples.count > 0 ? &dataset.samples : nullptr;
     const DType type = weights_only == "int8" ? DType::kInt8 : DType::kFloat16;
     QuantizeReport report = weights_only.empty() ? quantizer::write_calibrated(model, target, dataset.samples, options)

@@ -34,11 +34,7 @@ void bind_train_options(nb::module_& module) {
       .def_rw("new_head", &TrainOptions::new_head)
       .def_rw("freeze", &TrainOptions::freeze)
       .def_rw("validation", &TrainOptions::validation, nb::arg().none())
-      .def_rw("mean", &TrainOptions::mean)
-      .def_rw("std", &TrainOptions::std)
-      .def_rw("bgr", &TrainOptions::bgr)
-      .def_rw("width", &TrainOptions::width)
-      .def_rw("height", &TrainOptions::height)
+      .def_rw("image", &TrainOptions::image)
       .def_rw("threads", &TrainOptions::threads);
 }
 

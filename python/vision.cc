@@ -40,7 +40,16 @@ void bind_image(nb::module_& module) {
         std::copy_n(pixels.data(), pixels.size(), image.at(0, 0));
         return image;
       });
-  module.attr("_MAX_PIXELS") = vision::kDefaultMaxPixels;
+}
+
+void bind_image_options(nb::module_& module) {
+  module.attr("_MAX_PIXELS") = ImageOptions().max_pixels;
+  nb::class_<ImageOptions>(module, "_ImageOptions")
+      .def("__init__", [](ImageOptions* self, std::vector<float> mean, std::vector<float> deviation, bool bgr,
+                          const std::vector<int64_t>& size, int64_t max_pixels) {
+        new (self) ImageOptions{std::move(mean), std::move(deviation), bgr, std::nullopt, max_pixels};
+        if (size.size() == 2) self->size = {size[0], size[1]};
+      });
 }
 
 nb::object to_tuple(const vision::Classification& found) {
@@ -60,13 +69,11 @@ struct WithFunctions : Base {
 
 template <class Task>
 void construct(Task* self, const PythonModel& model, const nb::bytes& label_file, std::vector<std::string> labels,
-               std::vector<float> mean, std::vector<float> deviation, bool bgr, const std::vector<int64_t>& size,
-               int threads) {
-  vision::Options options{.image = {std::move(mean), std::move(deviation), bgr},
-                          .label_file = to_string(label_file),
-                          .labels = std::move(labels),
-                          .session = {.threads = threads}};
-  if (size.size() == 2) options.image.size = {size[0], size[1]};
+               const ImageOptions& image, int threads) {
+  const vision::Options options{.image = image,
+                                .label_file = to_string(label_file),
+                                .labels = std::move(labels),
+                                .session = {.threads = threads}};
   {
     const ReleasedGil released;
     new (self) Task(model, options);
@@ -97,6 +104,7 @@ void bind_task(nb::module_& module, const char* name) {
 
 void bind_vision(nb::module_& module) {
   bind_image(module);
+  bind_image_options(module);
   bind_task<WithFunctions<vision::Classifier>>(module, "_Classifier");
   bind_task<WithFunctions<vision::Detector>>(module, "_Detector");
 }

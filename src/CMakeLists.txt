@@ -22,12 +22,12 @@ add_subdirectory(kernels)
 tercel_layer(plan USES ir SOURCES arena.cc attention.cc concats.cc groups.cc stages.cc)
 add_subdirectory(runtime)
 
-tercel_layer(api USES formats runtime SOURCES c.cc diagnostics.cc inputs.cc model.cc resized.cc session.cc)
+tercel_layer(api USES formats runtime SOURCES c.cc diagnostics.cc inputs.cc model.cc resized.cc seeded.cc session.cc)
 target_compile_definitions(tercel_api PRIVATE TERCEL_VERSION="${PROJECT_VERSION}")
 
 # The library has to stay small, and no run spends its time in these.
 set_source_files_properties(
-  api/c.cc api/diagnostics.cc api/model.cc api/resized.cc ir/compose.cc ir/nested.cc ir/printer.cc
+  api/c.cc api/diagnostics.cc api/model.cc api/resized.cc api/seeded.cc ir/compose.cc ir/nested.cc ir/printer.cc
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
 # Above the inference library, for the command, the Python module and tercel::tools.

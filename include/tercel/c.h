@@ -100,7 +100,7 @@ TERCEL_API tercel_status tercel_session_run(tercel_session* session, const char*
                                             size_t input_count, const tercel_tensor** outputs, size_t* output_count);
 /* Gives the model's variables and recurrent state their first values again. */
 TERCEL_API tercel_status tercel_session_reset(tercel_session* session);
-/* Ends the run in progress, if there is one, at its next step. Any thread may call it. */
+/* Ends the run in progress, if there is one, soon. Any thread may call it. */
 TERCEL_API tercel_status tercel_session_cancel(tercel_session* session);
 /* Each later run is cancelled once it has taken this long. INFINITY lifts that again. */
 TERCEL_API tercel_status tercel_session_set_timeout(tercel_session* session, double seconds);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "tercel/error.h"
+#include "tercel/images.h"
 #include "tercel/tensor.h"
 
 namespace tercel {
@@ -26,13 +27,7 @@ struct QuantizeOptions {
   bool bias_correction = true;
   /// Leaves the most harmful layers in float until QuantizeReport::error is no more than this.
   std::optional<double> max_error;
-  /// For images: the model gets (pixel - mean) / std, and blue first if `bgr`. They override the model's metadata.
-  std::vector<float> mean;
-  std::vector<float> std;
-  bool bgr = false;
-  /// For images and a model that leaves their size open. With 0 for both, each keeps its own.
-  int64_t width = 0;
-  int64_t height = 0;
+  ImageOptions image;
   int threads = 1;
   /// Called after each step of each stage. What it throws stops the work, and nothing is written.
   std::function<void(std::string_view stage, size_t done, size_t total)> progress;

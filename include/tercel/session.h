@@ -46,7 +46,7 @@ class Session {
   /// signatures share it. A run that fails leaves it as it was.
   TERCEL_API void reset();
 
-  /// Makes the run in progress, if there is one, throw at its next step. Any thread may call it.
+  /// Makes the run in progress, if there is one, throw soon. Any thread may call it.
   TERCEL_API void cancel();
 
   /// Each later run is cancelled once it has taken this long. `duration<double>::max()` lifts that again.

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "tercel/error.h"
+#include "tercel/images.h"
 
 namespace tercel {
 
@@ -64,13 +65,7 @@ struct TrainOptions {
   std::optional<double> validation;
   /// An SVG file for the curves of loss and accuracy, unless it is empty.
   std::filesystem::path plot;
-  /// For images: the model gets (pixel - mean) / std, and blue first if `bgr`. They override the model's metadata.
-  std::vector<float> mean;
-  std::vector<float> std;
-  bool bgr = false;
-  /// For images and a model that leaves their size open. With 0 for both, each keeps its own.
-  int64_t width = 0;
-  int64_t height = 0;
+  ImageOptions image;
   int threads = 0;  ///< 0 for as many as there are CPUs to use.
   /// Called after each batch and each epoch. If it returns false, training stops and the best model so far is saved.
   /// What it throws stops the work, and nothing is written.

@@ -97,16 +97,16 @@ class _Image:
     def of(pixels: NDArray[np.uint8], max_pixels: int, /) -> _Image: ...
 
 @type_check_only
+class _ImageOptions:
+    def __init__(self, mean: list[float], std: list[float], bgr: bool, size: list[int], max_pixels: int, /) -> None: ...
+
 class _Task:
     def __init__(
         self,
         model: Model,
         label_file: bytes,
         labels: list[str],
-        mean: list[float],
-        std: list[float],
-        bgr: bool,
-        size: list[int],
+        image: _ImageOptions,
         threads: int,
         /,
     ) -> None: ...
@@ -136,11 +136,7 @@ class _QuantizeOptions:
     ranges: _Ranges
     bias_correction: bool
     max_error: float | None
-    mean: list[float]
-    std: list[float]
-    bgr: bool
-    width: int
-    height: int
+    image: _ImageOptions
     threads: int
 
 def _quantize(
@@ -175,11 +171,7 @@ class _TrainOptions:
     new_head: bool
     freeze: list[str]
     validation: float | None
-    mean: list[float]
-    std: list[float]
-    bgr: bool
-    width: int
-    height: int
+    image: _ImageOptions
     threads: int
 
 def _train(

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from numpy.typing import ArrayLike
 
 from tercel import _core
-from tercel._vision import _encoded, _numbers, _Path, _refuse
+from tercel._vision import _encoded, _image_options, _Path, _refuse
 
 
 class QuantizedLayer(NamedTuple):
@@ -47,6 +47,7 @@ def quantize(
     std: float | Sequence[float] | None = None,
     bgr: bool = False,
     size: tuple[int, int] | None = None,
+    max_pixels: int = _core._MAX_PIXELS,
     threads: int = 1,
     progress: Callable[[str, int, int], object] | None = None,
 ) -> QuantizeReport:
@@ -55,8 +56,8 @@ def quantize(
     `calibration` is a folder of images, a .npz or .npy file, an array whose first axis counts samples, or a dict of
     such arrays by input name. `max_error` leaves the most harmful layers in float until the report's error is no more
     than it. With `weights_only` the arithmetic stays float, and `calibration` only serves to measure the error.
-    `mean`, `std`, `bgr` and `size` prepare images as in `Classifier`. `progress` gets a stage's name, the steps done
-    and their total.
+    `mean`, `std`, `bgr`, `size` and `max_pixels` prepare images as in `Classifier`. `progress` gets a stage's name, the
+    steps done and their total.
     """
     if weights_only not in (None, "float16", "int8"):
         raise _refuse(f"expected 'float16' or 'int8' as weights_only, got {weights_only!r}")
@@ -68,15 +69,12 @@ def quantize(
         raise _refuse("calibration: expected an array for each input, got none")
     if ranges is not None and ranges not in _core._Ranges.__members__:
         raise _refuse(f"expected 'minmax', 'percentile' or 'mse' as ranges, got {ranges!r}")
-    if size is not None and len(size) != 2:
-        raise _refuse(f"expected a size of (width, height), got {size}")
 
     options = _core._QuantizeOptions()
     if ranges is not None:
         options.ranges = _core._Ranges[ranges]
     options.bias_correction, options.max_error, options.threads = bias_correction, max_error, threads
-    options.mean, options.std, options.bgr = _numbers(mean), _numbers(std), bgr
-    options.width, options.height = size or (0, 0)
+    options.image = _image_options(mean, std, bgr, size, max_pixels)
 
     path = b""
     arrays: dict[str, object] = {}

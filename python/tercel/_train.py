@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from numpy.typing import ArrayLike
 
 from tercel import _core
-from tercel._vision import _encoded, _numbers, _Path, _refuse
+from tercel._vision import _encoded, _image_options, _Path, _refuse
 
 _LOSSES = {"cross-entropy": _core._TrainLoss.cross_entropy, "mse": _core._TrainLoss.mse}
 
@@ -71,6 +71,7 @@ def train(
     std: float | Sequence[float] | None = None,
     bgr: bool = False,
     size: tuple[int, int] | None = None,
+    max_pixels: int = _core._MAX_PIXELS,
     threads: int | None = None,
     progress: Callable[[str, int, int, TrainScore | None], object] | None = None,
 ) -> TrainReport:
@@ -87,8 +88,6 @@ def train(
         raise _refuse(f"expected 'adam' or 'sgd' as optimizer, got {optimizer!r}")
     if not 0 <= seed < 2**64:
         raise _refuse(f"expected a seed from 0 to 2**64 - 1, got {seed}")
-    if size is not None and len(size) != 2:
-        raise _refuse(f"expected a size of (width, height), got {size}")
 
     options = _core._TrainOptions()
     options.epochs, options.batch, options.learning_rate = epochs, batch, learning_rate
@@ -96,8 +95,7 @@ def train(
     options.seed, options.from_scratch, options.init_stddev = seed, from_scratch, init_stddev
     options.new_head, options.freeze = new_head, [freeze] if isinstance(freeze, str) else list(freeze)
     options.validation, options.threads = validation, threads or 0
-    options.mean, options.std, options.bgr = _numbers(mean), _numbers(std), bgr
-    options.width, options.height = size or (0, 0)
+    options.image = _image_options(mean, std, bgr, size, max_pixels)
 
     def report(stage: str, done: int, total: int, score: tuple[float, float | None] | None) -> object:
         return progress and progress(stage, done, total, _score(score))

@@ -59,6 +59,18 @@ def _numbers(values: float | Sequence[float] | None) -> list[float]:
     return [] if values is None else [float(value) for value in np.ravel(values)]
 
 
+def _image_options(
+    mean: float | Sequence[float] | None,
+    std: float | Sequence[float] | None,
+    bgr: bool,
+    size: tuple[int, int] | None,
+    max_pixels: int,
+) -> _core._ImageOptions:
+    if size is not None and len(size) != 2:
+        raise _refuse(f"expected a size of (width, height), got {size}")
+    return _core._ImageOptions(_numbers(mean), _numbers(std), bgr, list(size or ()), max_pixels)
+
+
 class _Task:
     _native_type: ClassVar["type[_core._Classifier | _core._Detector]"]
 
@@ -79,16 +91,13 @@ class _Task:
         `labels` is a file or the names. Like `mean` and `std`, it overrides the model's metadata. `size` is
         (width, height), for a model that leaves that open.
         """
-        if size is not None and len(size) != 2:
-            raise _refuse(f"expected a size of (width, height), got {size}")
+        image = _image_options(mean, std, bgr, size, max_pixels)
         if isinstance(labels, str | os.PathLike):
             label_file, names = _encoded(labels), []
         else:
             label_file, names = b"", [] if labels is None else list(labels)
         model = model if isinstance(model, _core.Model) else _core.load(model)
-        self._native = self._native_type(
-            model, label_file, names, _numbers(mean), _numbers(std), bgr, list(size or ()), threads
-        )
+        self._native = self._native_type(model, label_file, names, image, threads)
         self._max_pixels = max_pixels
         self._lock = threading.Lock()
 

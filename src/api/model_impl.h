@@ -54,17 +54,21 @@ decltype(auto) guarded(const std::string& source, Body&& body) {
   });
 }
 
-// The same for work on a model that has loaded, where a shape rule that fails blames the inputs.
+// Calls `body`, which works on a graph that has been checked. So if a shape rule fails, that is for `complaint`.
+template <class Body>
+decltype(auto) blaming_inputs(std::string_view complaint, Body&& body) {
+  try {
+    return body();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kInvalidModel) throw;
+    fail(ErrorKind::kInvalidInput, complaint, ": ", error.what());
+  }
+}
+
+// Both, for work on a model that has loaded.
 template <class Body>
 decltype(auto) guarded_run(const std::string& source, Body&& body) {
-  return guarded(source, [&]() -> decltype(auto) {
-    try {
-      return body();
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kInvalidModel) throw;
-      fail(ErrorKind::kInvalidInput, "the inputs don't fit the model: ", error.what());
-    }
-  });
+  return guarded(source, [&]() -> decltype(auto) { return blaming_inputs("the inputs don't fit the model", body); });
 }
 
 }  // namespace tercel

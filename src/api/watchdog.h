@@ -9,7 +9,7 @@
 
 namespace tercel {
 
-// Ends the work of its thread at the next step, once it is cancelled or out of time.
+// Ends the work of its thread at the next poll, once it is cancelled or out of time.
 class Watchdog : Interrupter {
  public:
   using Seconds = std::chrono::duration<double>;

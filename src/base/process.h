@@ -5,7 +5,7 @@
 
 namespace tercel {
 
-// While one lives, long work on its thread calls `check` between steps, which stops the work by throwing.
+// While one lives, long work on its thread calls `check` now and then, which stops the work by throwing.
 class Interrupter {
  public:
   Interrupter() : outer_(std::exchange(innermost_, this)) {}

@@ -126,7 +126,7 @@ Dataset of_arrays(const std::string& source, const Arrays& arrays, const Model& 
     for (const FittedArray& array : fitted) {
       if (const std::optional<vision::ImageInput>& images = array.images()) describe_images(*images, dataset);
     }
-    const vision::ImageOptions& image = options.image;
+    const ImageOptions& image = options.image;
     if (dataset.notes.empty() && (!image.mean.empty() || !image.std.empty() || image.bgr || image.size)) {
       refuse("mean, std, bgr and size are for images and uint8 pixels, but this data goes in as it is");
     }

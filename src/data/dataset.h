@@ -34,7 +34,7 @@ struct Dataset {
 };
 
 struct Options {
-  vision::ImageOptions image;
+  ImageOptions image;
   bool labels = false;   // Whether each sample needs a class.
   bool targets = false;  // Whether floats, or several numbers for each sample, may stand in for the classes.
 };

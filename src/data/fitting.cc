@@ -71,7 +71,7 @@ vision::Image to_image(const uint8_t* pixels, const vision::ImageLayout& layout)
 
 }  // namespace
 
-FittedArray::FittedArray(Tensor array, const Model& model, size_t input, const vision::ImageOptions& options)
+FittedArray::FittedArray(Tensor array, const Model& model, size_t input, const ImageOptions& options)
     : array_(std::move(array)), dtype_(model.inputs()[input].dtype) {
   const TensorInfo& info = model.inputs()[input];
   const Shape whole = array_.shape();

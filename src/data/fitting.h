@@ -11,7 +11,7 @@ namespace tercel::data {
 class FittedArray {
  public:
   // Throws unless the samples suit the input, and says what would.
-  FittedArray(Tensor array, const Model& model, size_t input, const vision::ImageOptions& options);
+  FittedArray(Tensor array, const Model& model, size_t input, const ImageOptions& options);
 
   size_t count() const { return array_.shape()[0]; }
   Tensor operator[](size_t index) const;

@@ -11,7 +11,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_hidden(const fs::path& path) { return path.filename().string().starts_with('.'); }
+// Also what archivers, file servers and systems leave behind, and only hide from their own users.
+bool is_hidden(const fs::path& path) {
+  constexpr std::array<std::string_view, 6> kLitter = {
+      "__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"};
+  const std::string name = path.filename().string();
+  return name.starts_with('.') || std::ranges::count(kLitter, name) > 0;
+}
 
 // A file that is only named as an image counts too, so that a damaged one is reported and not passed over.
 bool is_image_file(const fs::path& path) {

@@ -27,11 +27,8 @@
 #define HWY_DISABLE_PCLMUL_AES
 
 // TERCEL_DISPATCH(expression) evaluates it in the namespace of the active target.
-#if defined(__clang_analyzer__)
-// A linter reads the same source for every target, so one is enough.
-#define HWY_COMPILE_ONLY_STATIC
-#define TERCEL_DISPATCH(...) (HWY_NAMESPACE::__VA_ARGS__)
-#elif defined(__x86_64__)
+// A linter would read the same source for every target, so one is enough for it.
+#if defined(__x86_64__) && !defined(TERCEL_LEAST_SIMD) && !defined(__clang_analyzer__)
 #define HWY_DISABLED_TARGETS (~(HWY_SSE4 | HWY_AVX2 | HWY_AVX3))
 #define HWY_COMPILE_ALL_ATTAINABLE
 #define TERCEL_DISPATCH(...)                                \

@@ -23,7 +23,9 @@ constexpr std::array<Description, 6> kTargets{
 
 // From least to best. Highway can tell too, but its library spends milliseconds on a timer when it is loaded.
 std::vector<Target> usable_targets() {
-#if defined(__x86_64__)
+#if defined(__x86_64__) && defined(TERCEL_LEAST_SIMD)
+  return {Target::kSse4};
+#elif defined(__x86_64__)
   std::vector<Target> targets{Target::kSse4};
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2"))
     return targets;

@@ -10,7 +10,7 @@ QuantizeReport quantize(const std::filesystem::path& source, const std::filesyst
                         const std::filesystem::path& calibration, const QuantizeOptions& options) {
   quantizer::check_target(target, std::array{source, calibration});
   const Model model = Model::load(source);
-  const data::Dataset dataset = data::open(calibration, model, quantizer::data_options(options));
+  const data::Dataset dataset = data::open(calibration, model, {options.image});
   QuantizeReport report = quantizer::write_calibrated(model, target, dataset.samples, options);
   report.notes.insert(report.notes.begin(), dataset.notes.begin(), dataset.notes.end());
   return report;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "api/diagnostics.h"
+#include "api/seeded.h"
 #include "base/check.h"
 #include "files/output_file.h"
 #include "formats/writing/write.h"
@@ -11,7 +12,6 @@
 #include "quantize/calibration.h"
 #include "quantize/layer_errors.h"
 #include "quantize/search.h"
-#include "tools/seeded.h"
 
 namespace tercel::quantizer {
 namespace {
@@ -73,12 +73,6 @@ void check_target(const fs::path& target, std::span<const fs::path> inputs) {
   files::check_writable(target, inputs);
 }
 
-data::Options data_options(const QuantizeOptions& options) {
-  data::Options result{.image = {options.mean, options.std, options.bgr}};
-  if (options.width != 0 || options.height != 0) result.image.size = {options.width, options.height};
-  return result;
-}
-
 QuantizeReport write_calibrated(const Model& model, const fs::path& target, const data::Samples& samples,
                                 const QuantizeOptions& options) {
   const double bound = options.max_error.value_or(INFINITY);
@@ -135,9 +129,7 @@ QuantizeReport write_weights_only(const Model& model, const fs::path& target, DT
   if (samples != nullptr) {
     report.error = error_on(*samples);
   } else {
-    const auto seeded = [&](size_t) {
-      return tools::seeded_inputs(model, tools::default_shapes(model, kSeededOpenSize));
-    };
+    const auto seeded = [&](size_t) { return seeded_inputs(model, default_shapes(model, kSeededOpenSize)); };
     try {
       report.error = error_on({1, seeded, [](size_t) { return std::string(); }, {}});
     } catch (const Error& error) {

@@ -9,8 +9,6 @@ namespace tercel::quantizer {
 // Throws unless `target` names a format, can be written, and is none of `inputs`.
 void check_target(const std::filesystem::path& target, std::span<const std::filesystem::path> inputs);
 
-data::Options data_options(const QuantizeOptions& options);
-
 // The options for images play no part here.
 QuantizeReport write_calibrated(const Model& model, const std::filesystem::path& target, const data::Samples& samples,
                                 const QuantizeOptions& options);

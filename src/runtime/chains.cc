@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/buffer.h"
+#include "base/process.h"
 #include "kernels/target.h"
 #include "runtime/steps/runs.h"
 #include "runtime/upcoming.h"
@@ -97,6 +98,7 @@ class Sweep {
       upcoming_.add(y + first * last.output_line_bytes, (end - first) * last.output_line_bytes);
       expect_input({input_end(end), input_end(std::min(end + band, lines.end))});
       compute(links_.size() - 1, {first, end}, y);
+      Interrupter::poll();
     }
   }
 

@@ -30,6 +30,19 @@ bool spin_briefly(const Condition& is_met) {
   return false;
 }
 
+// Ends a helper's long task once another thread has failed, or the caller has been told to stop.
+class FailureWatch : Interrupter {
+ public:
+  explicit FailureWatch(const std::atomic<bool>& has_failed) : has_failed_(has_failed) {}
+
+ private:
+  void check() override {
+    if (has_failed_.load(std::memory_order_relaxed)) throw std::exception();
+  }
+
+  const std::atomic<bool>& has_failed_;
+};
+
 }  // namespace
 
 Workers::Workers(int count) : shares_(count) { start(); }
@@ -84,14 +97,26 @@ void Workers::run_in_parallel(int64_t tasks, const void* body, Invoke invoke) {
   work(0);
   job_.state -= kOpen;
   while (!spin_briefly([&] { return (job_.state.load(std::memory_order_acquire) & kInside) == 0; })) {
+    keeping_first_error(Interrupter::poll);
   }
-  if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+  if (!error_) return;
+  has_failed_ = false;
+  std::rethrow_exception(std::exchange(error_, nullptr));
+}
+
+template <class Action>
+void Workers::keeping_first_error(const Action& action) noexcept {
+  try {
+    action();
+  } catch (...) {
+    const std::lock_guard lock(error_mutex_);
+    if (!error_) error_ = std::current_exception();
+    has_failed_ = true;
+  }
 }
 
 void Workers::work(int worker) noexcept {
-  const void* const body = job_.body;
-  const Invoke invoke = job_.invoke;
-  try {
+  keeping_first_error([&, body = job_.body, invoke = job_.invoke] {
     for (int i = 0; i < count(); ++i) {
       Share& share = shares_[(worker + i) % count()];
       while (share.next.load(std::memory_order_relaxed) < share.end) {
@@ -99,13 +124,11 @@ void Workers::work(int worker) noexcept {
         if (task < share.end) invoke(body, task, worker);
       }
     }
-  } catch (...) {
-    const std::lock_guard lock(error_mutex_);
-    if (!error_) error_ = std::current_exception();
-  }
+  });
 }
 
 void Workers::help(int worker) {
+  const FailureWatch watch(has_failed_);
   for (uint64_t last_serial = 0;;) {
     uint64_t state = await_job(last_serial);
     if ((state & kStopping) != 0) return;

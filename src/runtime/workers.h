@@ -59,6 +59,8 @@ class Workers {
   // False in the child of a fork, where it drops the handles of the helpers that stayed behind.
   bool helpers_exist();
   void run_in_parallel(int64_t tasks, const void* body, Invoke invoke);
+  template <class Action>
+  void keeping_first_error(const Action& action) noexcept;
   void work(int worker) noexcept;
   void help(int worker);
   uint64_t await_job(uint64_t last_serial);
@@ -73,6 +75,7 @@ class Workers {
   int forks_at_start_ = 0;
   std::mutex error_mutex_;
   std::exception_ptr error_;
+  std::atomic<bool> has_failed_ = false;
 };
 
 }  // namespace tercel::runtime

@@ -1,5 +1,5 @@
 tercel_layer(tools USES api files vision writers SOURCES
-  compare.cc convert.cc diff.cc dot.cc draw.cc layers.cc likeness.cc pairing.cc scales.cc seeded.cc)
+  compare.cc convert.cc diff.cc dot.cc draw.cc layers.cc likeness.cc pairing.cc scales.cc)
 
 # What a project links that has Tercel as a subdirectory.
 add_library(tercel_tools_public INTERFACE)

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "api/model_impl.h"
+#include "api/seeded.h"
 #include "files/output_file.h"
 #include "formats/writing/write.h"
 #include "tercel/session.h"
 #include "tools/compare.h"
-#include "tools/seeded.h"
 #include "vision/stored_hints.h"
 
 namespace tercel {
@@ -58,7 +58,7 @@ Trial run_source(const Model& model, const std::vector<Tensor>& given) {
   if (!given.empty()) return {given, session.run(given)};
   for (const int size : kOpenSizes) {
     try {
-      const std::vector<Tensor> inputs = tools::seeded_inputs(model, tools::default_shapes(model, size));
+      const std::vector<Tensor> inputs = seeded_inputs(model, default_shapes(model, size));
       const std::vector<Tensor>& outputs = session.run(inputs);
       const auto is_empty = [](const Tensor& tensor) { return tensor.size() == 0; };
       if (std::ranges::all_of(outputs, is_empty) && std::ranges::none_of(inputs, is_empty)) {

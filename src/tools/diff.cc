@@ -4,9 +4,9 @@
 
 #include "api/diagnostics.h"
 #include "api/model_impl.h"
+#include "api/seeded.h"
 #include "tools/compare.h"
 #include "tools/pairing.h"
-#include "tools/seeded.h"
 
 namespace tercel::tools {
 namespace {

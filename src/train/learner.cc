@@ -3,6 +3,7 @@
 #include <list>
 #include <numeric>
 
+#include "api/model_impl.h"
 #include "base/dtype.h"
 #include "base/tensor_access.h"
 #include "formats/writing/expansions.h"
@@ -81,17 +82,6 @@ int64_t count_correct(const Tensor& logits, const Tensor& targets) {
   return correct;
 }
 
-// A shape rule that fails blames the data, since the network has been checked.
-template <class Body>
-decltype(auto) in_input_context(const Body& body) {
-  try {
-    return body();
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kInvalidModel) throw;
-    fail(ErrorKind::kInvalidInput, "the data doesn't fit the network: ", error.what());
-  }
-}
-
 }  // namespace
 
 struct Learner::Impl {
@@ -156,8 +146,9 @@ struct Learner::Impl {
     operands.insert(operands.end(), weights.begin(), weights.end());
     operands.push_back(targets);
 
-    runtime::Program& program =
-        in_input_context([&]() -> runtime::Program& { return program_for(operands, has_gradients); });
+    runtime::Program& program = blaming_inputs("the data doesn't fit the network", [&]() -> runtime::Program& {
+      return program_for(operands, has_gradients);
+    });
     std::vector<Tensor> results;
     for (const Port& port : std::span(program.graph().outputs).first(2))
       results.push_back(TensorAccess::uninitialized(DType::kFloat32, program.graph()[port.value].type.shape()));

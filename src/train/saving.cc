@@ -57,7 +57,8 @@ vision::Properties hints_for(const Job& job, formats::ModelFile& file) {
   std::vector<std::string> labels = keeps_classes ? old_labels : dataset.classes;
   for (std::string& label : labels) label = printable(label);
   if (!labels.empty() || !old_labels.empty()) vision::store_labels(labels, properties);
-  if (labels != old_labels || !job.options.mean.empty() || !job.options.std.empty()) formats::drop_hints(file);
+  if (labels != old_labels || !job.options.image.mean.empty() || !job.options.image.std.empty())
+    formats::drop_hints(file);
   return properties;
 }
 

@@ -30,11 +30,8 @@ void check_outputs(const fs::path& source, const fs::path& target, const fs::pat
 }
 
 data::Dataset open_data(const DataSource& source, const Model& model, const TrainOptions& options) {
-  data::Options how;
-  how.image = {options.mean, options.std, options.bgr, std::nullopt, source.max_pixels};
-  if (options.width != 0 || options.height != 0) how.image.size = {options.width, options.height};
-  how.labels = true;
-  how.targets = options.loss == TrainOptions::Loss::kMeanSquared;
+  const data::Options how{
+      .image = options.image, .labels = true, .targets = options.loss == TrainOptions::Loss::kMeanSquared};
   const Model single = for_single_samples(model);
   return source.arrays.empty() ? data::open(source.path, single, how)
                                : data::of_arrays("data", source.arrays, single, how);
@@ -82,7 +79,7 @@ TrainReport train_file(const fs::path& source, const fs::path& target, const Dat
   if (!written) return report;
 
   report.notes.insert(report.notes.end(), written->notes.begin(), written->notes.end());
-  if (options.bgr)
+  if (options.image.bgr)
     report.notes.emplace_back("the file doesn't record that it takes blue first: say so when you run it");
   files::write_file(target, written->bytes);
   report.saved = true;

@@ -10,7 +10,6 @@ namespace tercel::train {
 struct DataSource {
   std::filesystem::path path;
   std::vector<files::NamedTensor> arrays;
-  int64_t max_pixels = vision::kDefaultMaxPixels;
 };
 
 // Throws for those that are wrong whatever the files hold.

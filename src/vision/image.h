@@ -6,12 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "tercel/images.h"
+
 namespace tercel::vision {
 
-struct Size {
-  int64_t width = 0;
-  int64_t height = 0;
-};
+using Size = ImageOptions::Size;
 
 // Rows of 8-bit red, green and blue.
 class Image {
@@ -31,9 +30,6 @@ class Image {
   Size size_;
   std::vector<uint8_t> pixels_;
 };
-
-// More than a 200-megapixel camera gives.
-inline constexpr int64_t kDefaultMaxPixels = 250'000'000;
 
 // Throws unless there are between 1 and `max_pixels` pixels.
 void check_size(Size size, int64_t max_pixels);

@@ -165,7 +165,7 @@ Size ImageInput::size_for(const Image& image) const {
   if (size.width == kOpen && size.height == kOpen) return image.size();
   if (size.width == kOpen) size.width = in_proportion(image.width(), image.height(), size.height);
   if (size.height == kOpen) size.height = in_proportion(image.height(), image.width(), size.width);
-  check_size(size, std::max(max_pixels_, kDefaultMaxPixels));
+  check_size(size, std::max(max_pixels_, ImageOptions().max_pixels));
   return size;
 }
 

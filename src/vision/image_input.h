@@ -9,16 +9,6 @@
 
 namespace tercel::vision {
 
-// What the user says of a model's images. It overrides the model's own hints.
-struct ImageOptions {
-  // (pixel - mean) / std, for pixels from 0 to 255. One number, or one for each channel in the model's order.
-  std::vector<float> mean;
-  std::vector<float> std;
-  bool bgr = false;
-  std::optional<Size> size;  // For a model that leaves it open.
-  int64_t max_pixels = kDefaultMaxPixels;
-};
-
 // Which axes of a tensor hold an image.
 struct ImageLayout {
   bool channels_first = false;

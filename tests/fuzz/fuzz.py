@@ -8,6 +8,7 @@ import gzip
 import io
 import os
 import re
+import shutil
 import struct
 import subprocess
 import sys
@@ -39,46 +40,50 @@ OTHER_SEEDS = {
 }
 
 
-def sow(target, corpus):
-    corpus.mkdir(parents=True)
-    for index, seed in enumerate(OTHER_SEEDS.get(target, ())):
-        (corpus / str(index)).write_bytes(seed)
+def seeds_of(target, arguments):
     if target in READERS:
-        tests = [sys.executable, "-m", "pytest", "--quiet", "--numprocesses=auto", f"tests/{target}_reader"]
-        subprocess.run(tests, env=os.environ | {"KEEP_MODELS": str(corpus)}, check=True)
+        return arguments.models / target
+    folder = arguments.folder / "seeds" / target
+    folder.mkdir(parents=True, exist_ok=True)
+    for index, seed in enumerate(OTHER_SEEDS[target]):
+        (folder / str(index)).write_bytes(seed)
+    return folder
 
 
-def fuzz(target, folder, seconds):
+def fuzz(target, arguments):
     """Whether it found nothing."""
-    options = [f"-max_total_time={seconds}", "-seed=1", "-timeout=20", "-max_len=16384", "-print_final_stats=1"]
-    command = [folder / "fuzz_targets", folder / "corpus" / target, f"-artifact_prefix={folder}/{target}-", *options]
-    log = folder / f"{target}.log"
+    folder, seeds = arguments.folder, seeds_of(target, arguments)
+    corpus, log = folder / "corpus" / target, folder / f"{target}.log"
+    if arguments.mutations:
+        shutil.rmtree(corpus, ignore_errors=True)
+        length = ["-seed=1", f"-runs={len(list(seeds.iterdir())) + arguments.mutations}"]
+    else:
+        length = [f"-max_total_time={arguments.seconds or (1800 if target in READERS else 300)}"]
+    corpus.mkdir(parents=True, exist_ok=True)
+    options = [*length, "-timeout=60", "-max_len=16384", f"-artifact_prefix={folder}/{target}-"]
     with log.open("w") as file:
+        command = [folder / "fuzz_targets", corpus, seeds, *options]
         done = subprocess.run(command, env=os.environ | {"TERCEL_FUZZ": target}, stderr=file, check=False)
+    said = log.read_text(errors="replace")
     if done.returncode != 0:
-        print(f"{target}: a finding, in {log}", flush=True)
+        print(f"{said[-6000:]}\n{target}: a finding, in {log}", flush=True)
         return False
-    runs, edges = re.findall(r"#(\d+)\s+DONE\s+cov: (\d+)", log.read_text(errors="replace"))[-1]
-    print(f"{target}: {runs} runs in {seconds} s reached {edges} edges", flush=True)
+    runs, edges = re.findall(r"#(\d+)\s+DONE\s+cov: (\d+)", said)[-1]
+    print(f"{target}: {runs} runs reached {edges} edges", flush=True)
     return True
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("targets", nargs="*", default=[*READERS, *OTHER_SEEDS])
-    parser.add_argument("--folder", type=Path, default=Path("build/fuzz"))
+    parser.add_argument("--folder", type=Path, required=True, help="where fuzz_targets was built")
+    parser.add_argument("--models", type=Path, required=True, help="the readers' seeds, in a folder for each")
     parser.add_argument("--seconds", type=int, help="for each; the default is 30 minutes for a reader, and else 5")
+    parser.add_argument("--mutations", type=int, help="instead of a time: so many, with a fixed seed and a new corpus")
     arguments = parser.parse_args()
-
-    for target in arguments.targets:
-        if not (corpus := arguments.folder / "corpus" / target).exists():
-            sow(target, corpus.absolute())
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = [
-            pool.submit(fuzz, target, arguments.folder, arguments.seconds or (1800 if target in READERS else 300))
-            for target in arguments.targets
-        ]
-    return int(not all(result.result() for result in results))
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        results = list(pool.map(lambda target: fuzz(target, arguments), arguments.targets))
+    return int(not all(results))
 
 
 if __name__ == "__main__":

@@ -7,10 +7,8 @@
 #include <fstream>
 #include <map>
 
-#include "api/diagnostics.h"
-#include "base/dtype.h"
-#include "base/limits.h"
-#include "base/shape.h"
+#include "api/seeded.h"
+#include "base/text.h"
 #include "data/sources.h"
 #include "files/npy.h"
 #include "files/npz.h"
@@ -26,20 +24,11 @@ namespace {
 
 using Input = std::span<const std::byte>;
 
-Tensor made_up(const TensorInfo& info) {
-  Shape shape(info.shape);
-  std::ranges::replace(shape, TensorInfo::kOpen, 3);
-  check_limit(Limit::kTensorBytes, element_count(shape), "an input is too large");
-  Tensor tensor(info.dtype, shape);
-  std::vector<float> values(tensor.size());
-  for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>((i + 1) % 3);
-  convert(DType::kFloat32, values.data(), info.dtype, tensor.mutable_data(), values.size());
-  return tensor;
-}
-
 void run_both_ways(const Model& model) {
-  std::vector<Tensor> inputs;
-  for (const TensorInfo& info : model.inputs()) inputs.push_back(made_up(info));
+  InputShapes shapes;
+  for (const TensorInfo& info : model.inputs())
+    std::ranges::replace(shapes.emplace_back(info.shape), TensorInfo::kOpen, 3);
+  const std::vector<Tensor> inputs = seeded_inputs(model, shapes);
   for (const bool reference : {false, true}) {
     Session session(model, {.reference = reference});
     session.set_timeout(std::chrono::milliseconds(200));

@@ -115,6 +115,30 @@ def test_a_timeout_holds_for_one_run(open_session):
         )
 
 
+def from_ones(operator, *shapes):
+    """Its operands have these shapes, if the input is 1, and are small if it is 0."""
+    lines = [
+        f"few{i} = Constant<value_ints={[min(size, 2) for size in shape]}>() many{i} = Constant<value_ints={shape}>() "
+        f"shape{i} = Where(large, many{i}, few{i}) x{i} = Expand(one, shape{i})"
+        for i, shape in enumerate(shapes)
+    ]
+    return from_text(f"g (bool large, float one) => (float y) {{ {' '.join(lines)} z = {operator} y = ReduceMax(z) }}")
+
+
+# Each would take an hour or so, and the test would not end.
+@pytest.mark.parametrize(
+    ("operator", "shapes", "small_answer"),
+    [
+        ("Conv(x0, x1)", [[1, 4, 2000, 2000], [64, 4, 500, 500]], 8),
+        ("Conv<group=2>(x0, x1)", [[1, 2, 4000, 4000], [2, 1, 2000, 2000]], 4),
+    ],
+)
+def test_a_timeout_ends_one_long_operator(open_session, operator, shapes, small_answer):
+    session, one = open_session(from_ones(operator, *shapes)), np.float32(1)
+    assert refusal(lambda: session.run([np.True_, one], timeout=1), "cancelled").startswith("the run took more")
+    assert session.run([np.False_, one])["y"] == small_answer
+
+
 def test_another_thread_cancels_a_run(open_session):
     tercel.set_limit("loop_iterations", 2**60)
     session = open_session(COUNTING_LOOP)

@@ -28,10 +28,12 @@ def assert_close(actual, expected, tolerance=1e-5, label="output"):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=allowed, equal_nan=True, err_msg=label)
 
 
-def keep_as_seed(model_bytes):
-    """The fuzzers start from the small models of the tests."""
+def keep_as_seed(model_bytes, kind):
+    """The fuzzers and the test of threads take the small models of the tests."""
     if (folder := os.environ.get("KEEP_MODELS")) and isinstance(model_bytes, bytes) and len(model_bytes) < 8192:
-        Path(folder, hashlib.sha1(model_bytes).hexdigest()).write_bytes(model_bytes)
+        path = Path(folder, "tflite" if kind == "circle" else kind, f"{hashlib.sha1(model_bytes).hexdigest()}.{kind}")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(model_bytes)
 
 
 def check_model(model_bytes, inputs, expected_outputs, tolerance=1e-5):
@@ -39,8 +41,8 @@ def check_model(model_bytes, inputs, expected_outputs, tolerance=1e-5):
 
     `inputs` and `expected_outputs` are lists in the model's order, or dicts by name.
     """
-    keep_as_seed(model_bytes)
     model = tercel.load(model_bytes)
+    keep_as_seed(model_bytes, model.format)
     names = [output.name for output in model.outputs]
     if not isinstance(expected_outputs, Mapping):
         assert len(expected_outputs) == len(names), f"expected {len(expected_outputs)} outputs, the model has {names}"

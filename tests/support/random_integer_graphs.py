@@ -59,7 +59,9 @@ class IntegerGraph:
     def convolution(self, x):
         taps = self.draw.pick(1, 1, 3, 3, 5)
         options, shape = self.window(x, taps)
-        return self.product("CONV_2D", x, (self.draw.pick(1, 4, 16, 23, 32), taps, taps, x.shape[3]), 0, shape, **options)
+        return self.product(
+            "CONV_2D", x, (self.draw.pick(1, 4, 16, 23, 32), taps, taps, x.shape[3]), 0, shape, **options
+        )
 
     def depthwise(self, x):
         taps, multiplier = self.draw.pick(3, 3, 5), self.draw.pick(1, 1, 1, 2)
@@ -103,14 +105,20 @@ class IntegerGraph:
             ("TRANSPOSE", [[0, 2, 1, 3]], (batch, width, height, channels)),
             ("TRANSPOSE", [[0, 3, 1, 2]], (batch, channels, height, width)),
             ("RESHAPE", [[batch, -1, 1, channels]], (batch, height * width, 1, channels)),
-            ("PAD", [[[0, 0], [before, after], [0, after], [0, 0]]], (batch, height + before + after, width + after, channels)),
+            (
+                "PAD",
+                [[[0, 0], [before, after], [0, after], [0, 0]]],
+                (batch, height + before + after, width + after, channels),
+            ),
             ("SLICE", [[0, 0, 0, channels // 2], [-1] * 4], (batch, height, width, channels - channels // 2)),
         )
         return self.op(kind, x, *operands, shape=shape)
 
     def resize(self, x, kind="RESIZE_NEAREST_NEIGHBOR"):
         sizes = [2 * size for size in x.shape[1:3]]
-        return self.op(kind, x, sizes, shape=(x.shape[0], *sizes, x.shape[3]), half_pixel_centers=self.draw.pick(False, True))
+        return self.op(
+            kind, x, sizes, shape=(x.shape[0], *sizes, x.shape[3]), half_pixel_centers=self.draw.pick(False, True)
+        )
 
     def average(self, x):
         kinds = [(self.pool, "AVERAGE_POOL_2D"), (self.resize, "RESIZE_BILINEAR"), (self.function, "SOFTMAX")]

@@ -1,20 +1,19 @@
 #include "formats/onnx/order.h"
 
-#include <unordered_map>
-
 #include "base/check.h"
+#include "formats/onnx/name_map.h"
 
 namespace tercel::formats::onnx {
 
 std::vector<const proto::Node*> topological_order(const proto::Graph& graph) {
-  std::unordered_map<std::string_view, const proto::Node*> producers;
-  for (const proto::Node& node : graph.nodes) {
-    for (const std::string_view name : node.outputs) producers.emplace(name, &node);
-  }
+  NameMap<const proto::Node*> producers;
   // These have no producer. A node that claims to be one is at fault, but not for a cycle.
-  producers.erase("");
-  for (const proto::ValueInfo& input : graph.inputs) producers.erase(input.name);
-  for (const proto::Tensor& initializer : graph.initializers) producers.erase(initializer.name);
+  producers.add("", nullptr);
+  for (const proto::ValueInfo& input : graph.inputs) producers.add(input.name, nullptr);
+  for (const proto::Tensor& initializer : graph.initializers) producers.add(initializer.name, nullptr);
+  for (const proto::Node& node : graph.nodes) {
+    for (const std::string_view name : node.outputs) producers.add(name, &node);
+  }
 
   // Depth first, on a stack of our own: a chain of nodes may be as long as the file.
   enum class State { kNew, kOnPath, kPlaced };
@@ -44,12 +43,11 @@ std::vector<const proto::Node*> topological_order(const proto::Graph& graph) {
       }
       const std::string_view name = next_input < named ? node->inputs[next_input] : node->captures[next_input - named];
       ++next_input;
-      if (const auto found = producers.find(name); found != producers.end()) {
-        if (states[found->second->position] == State::kOnPath) {
-          invalid(node->describe(), ": the graph has a cycle through ", in_quotes(found->first));
-        }
-        enter(*found->second);
-      }
+      const proto::Node* const* const producer = producers.find(name);
+      if (producer == nullptr || *producer == nullptr) continue;
+      if (states[(*producer)->position] == State::kOnPath)
+        invalid(node->describe(), ": the graph has a cycle through ", in_quotes(name));
+      enter(**producer);
     }
   }
   return order;

@@ -29,12 +29,12 @@ ir::ValueId Level::run_counter() {
 }
 
 void Scope::add(std::string_view name, Entry entry) {
-  if (!entries_.emplace(name, entry).second) invalid("the name ", in_quotes(name), " is defined twice");
+  if (!entries_.add(name, entry)) invalid("the name ", in_quotes(name), " is defined twice");
 }
 
 Scope::Found Scope::find(std::string_view name) {
   for (Scope* scope = this; scope != nullptr; scope = scope->outer_) {
-    if (const auto found = scope->entries_.find(name); found != scope->entries_.end()) return {scope, &found->second};
+    if (Entry* const entry = scope->entries_.find(name)) return {scope, entry};
   }
   return {};
 }

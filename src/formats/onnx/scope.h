@@ -5,6 +5,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "formats/onnx/name_map.h"
 #include "formats/onnx/proto.h"
 #include "formats/onnx/quantized.h"
 #include "formats/onnx/tensors.h"
@@ -62,7 +63,7 @@ class Scope {
   // It joins the graph when it is first asked for.
   void define_initializer(const proto::Tensor& tensor);
   // For a name whose value can't be had, because what gives it was refused.
-  void define_lost(std::string_view name) { entries_.try_emplace(name); }
+  void define_lost(std::string_view name) { entries_.add(name, {}); }
   // For an input of a function that its caller leaves out.
   void define_absent(std::string_view name) { add(name, {.is_absent = true}); }
 
@@ -99,7 +100,7 @@ class Scope {
   Level& level_;
   const FunctionCall* call_;
   Scope* outer_ = nullptr;
-  std::unordered_map<std::string_view, Entry> entries_;
+  NameMap<Entry> entries_;
 };
 
 }  // namespace tercel::formats::onnx

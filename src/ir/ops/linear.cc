@@ -1,6 +1,7 @@
 #include "ir/ops/linear.h"
 
 #include "base/check.h"
+#include "base/process.h"
 
 namespace tercel::ir {
 namespace {
@@ -131,6 +132,7 @@ void for_each_link(const WindowAxes& axes, const Shape& dense, const Shape& stri
   int64_t strided_pixel = 0;
   for (int64_t image = 0; image < dense[0]; ++image) {
     for_each_position(spatial(strided), [&](const Shape& position) {
+      Interrupter::poll();
       for_each_tap(axes, position,
                    [&](int64_t pixel, int64_t tap) { visit(image * dense_pixels + pixel, tap, strided_pixel); });
       ++strided_pixel;
@@ -266,6 +268,7 @@ void MatMul::evaluate(Call& call) const {
     const Sum* b = read_weights<Sum>(call, integers, transpose_b ? depth : 1).data();
     Sum* result = start_from_bias<Sum>(call).data();
     for_each_position(shape.slice(0, rank - 1), [&](const Shape& row) {
+      Interrupter::poll();
       const Sum* matrix = b + offset_of(row, b_strides);
       for (int64_t column = 0; column < columns; ++column) {
         *result++ += dot(a + offset_of(row, a_strides), matrix + column * (transpose_b ? depth : 1),

@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "base/check.h"
+#include "base/process.h"
 
 namespace tercel::ir {
 
@@ -53,6 +54,7 @@ void Pool::evaluate(Call& call) const {
 
   for (int64_t image = 0; image < shape[0]; ++image, x += image_size) {
     for_each_position(spatial(call.output().shape), [&](const Shape& position) {
+      Interrupter::poll();
       std::fill_n(result, channels, is_max ? -std::numeric_limits<double>::infinity() : 0.0);
       for_each_tap(axes, position, [&](int64_t pixel, int64_t /*tap*/) {
         for (int64_t c = 0; c < channels; ++c) {

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/check.h"
+#include "base/process.h"
 
 namespace tercel::ir {
 namespace {
@@ -101,6 +102,7 @@ void Recurrent::evaluate(Call& call) const {
     row.h = states[0].subspan(n * units, units);
     if (cell == Cell::kLstm) row.c = states[1].subspan(n * units, units);
     for (int64_t i = 0; i < steps; ++i) {
+      Interrupter::poll();
       const int64_t offset = ((reverse ? steps - 1 - i : i) * batch + n) * units;
       row.step(*this, &x[offset * gate_count(cell)], &y[offset]);
     }

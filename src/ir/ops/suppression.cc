@@ -7,6 +7,7 @@
 #include <queue>
 
 #include "base/check.h"
+#include "base/process.h"
 
 namespace tercel::ir {
 namespace {
@@ -70,6 +71,7 @@ std::vector<Candidate> suppress(std::span<const Box> boxes, std::span<const floa
     return limits.admits(candidate.score);
   };
   while (std::ssize(kept) < limits.count && !queue.empty()) {
+    Interrupter::poll();
     Candidate candidate = queue.top();
     queue.pop();
     const float score = candidate.score;

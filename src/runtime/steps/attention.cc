@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/check.h"
+#include "base/process.h"
 #include "kernels/binary.h"
 #include "kernels/gemm.h"
 #include "kernels/softmax.h"
@@ -109,6 +110,7 @@ bool bind_attention(Binding& binding) {
     float* const packed_values = packed_keys + key_panels.size();
     const Interval share = task.share_of(all_blocks);
     for (int64_t block = share.begin; block < share.end; ++block) {
+      Interrupter::poll();
       float* scores = packed_keys + panels_size;
       float* spare = scores + scores_size;
       const Shape head = position_of(block / blocks, batch);

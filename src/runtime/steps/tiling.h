@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "base/process.h"
 #include "runtime/binding.h"
 #include "runtime/steps/runs.h"
 
@@ -35,6 +36,7 @@ class Tiling {
     const Interval panels = even_part(size_.panels, panel_parts_, task.index / line_parts_);
     for_each_group(even_part(size_.images * size_.lines, line_parts_, task.index % line_parts_), size_.lines,
                    [&](int64_t image, Interval part) {
+                     if (image > 0) Interrupter::poll();
                      for_each_block(part, [&](Interval lines) { visit(image, lines, panels, part.end - lines.end); });
                    });
   }
@@ -48,6 +50,7 @@ class Tiling {
       const int64_t count = left <= block_lines_ ? left : left < 2 * block_lines_ ? left / 2 : block_lines_;
       visit(Interval{lines.begin, lines.begin + count});
       lines.begin += count;
+      if (lines.size() > 0) Interrupter::poll();
     }
   }
 

@@ -11,20 +11,29 @@
 namespace {
 
 std::atomic<int64_t> allocations = 0;
+std::atomic<int64_t> failing_allocation = 0;
+
+void* try_to_allocate(size_t size, size_t alignment) {
+  if (++allocations == failing_allocation) return nullptr;
+  return std::aligned_alloc(alignment, (size / alignment + 1) * alignment);
+}
 
 void* allocate(size_t size, size_t alignment) {
-  ++allocations;
-  return std::aligned_alloc(alignment, (size / alignment + 1) * alignment);
+  void* const memory = try_to_allocate(size, alignment);
+  if (memory == nullptr) throw std::bad_alloc();
+  return memory;
 }
 
 }  // namespace
 
 // NOLINTBEGIN(misc-new-delete-overloads)
 void* operator new(size_t size) { return allocate(size, alignof(std::max_align_t)); }
-void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept { return operator new(size); }
+void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
+  return try_to_allocate(size, alignof(std::max_align_t));
+}
 void* operator new(size_t size, std::align_val_t alignment) { return allocate(size, static_cast<size_t>(alignment)); }
 void* operator new(size_t size, std::align_val_t alignment, const std::nothrow_t& /*tag*/) noexcept {
-  return operator new(size, alignment);
+  return try_to_allocate(size, static_cast<size_t>(alignment));
 }
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }
@@ -80,6 +89,46 @@ TEST(WarmRun, OfEveryKindOfStepAllocatesNothing) {
   for (const int threads : {1, 2}) {
     Runner executor(model, threads);
     expect_warm_runs_to_allocate_nothing([&] { executor.run(inputs); });
+  }
+}
+
+// Whether `work` came as far as its allocation number `index`, which fails.
+template <class Work>
+bool fail_allocation(int64_t index, const Work& work) {
+  failing_allocation = allocations + index;
+  std::optional<Error> error;
+  try {
+    work();
+  } catch (const Error& thrown) {
+    error = thrown;
+  }
+  const bool has_failed = allocations >= failing_allocation.exchange(0);
+  EXPECT_TRUE(!error || (has_failed && error->kind() == Error::Kind::kLimitExceeded)) << index << ": " << error->what();
+  return has_failed;
+}
+
+TEST(FailedAllocation, EndsLoadingCleanly) {
+  const std::filesystem::path path = DIGITS_MODEL;
+  int64_t index = 1;
+  const auto load = [&] {
+    try {
+      const Session session(Model::load(path));
+    } catch (
+        const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): from the handles, before there is a name to give.
+    }
+  };
+  while (fail_allocation(index, load)) ++index;
+  EXPECT_GT(index, 100);
+}
+
+TEST(FailedAllocation, LeavesTheSessionUsable) {
+  const Model model = Model::load(DIGITS_MODEL);
+  const std::vector inputs{Random(1).tensor(DType::kFloat32, {1, 1, 28, 28})};
+  const Tensor expected = Session(model).run(inputs)[0];
+  for (int64_t index = 1;; ++index) {
+    Session session(Model::load(DIGITS_MODEL), {.threads = 2});
+    if (!fail_allocation(index, [&] { session.run(inputs); })) break;
+    ASSERT_TRUE(is_close(session.run(inputs)[0], expected, 1e-5)) << index;
   }
 }
 

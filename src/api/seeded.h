@@ -6,7 +6,7 @@
 #include "api/diagnostics.h"
 #include "tercel/model.h"
 
-namespace tercel::tools {
+namespace tercel {
 
 // The same pseudo-random inputs on every call and machine.
 std::vector<Tensor> seeded_inputs(const Model& model, const InputShapes& shapes);
@@ -14,4 +14,4 @@ std::vector<Tensor> seeded_inputs(const Model& model, const InputShapes& shapes)
 // The declared shapes, with 1 for a first dimension that is open, and `open_size` for any other.
 InputShapes default_shapes(const Model& model, int64_t open_size);
 
-}  // namespace tercel::tools
+}  // namespace tercel

@@ -1,4 +1,4 @@
-#include "tools/seeded.h"
+#include "api/seeded.h"
 
 #include <random>
 
@@ -6,7 +6,7 @@
 #include "base/limits.h"
 #include "base/shape.h"
 
-namespace tercel::tools {
+namespace tercel {
 namespace {
 
 // Floats lie in [0, 1) and bytes cover their range, as pixels do. Wider integers may be indices, so are 0 or 1.
@@ -44,4 +44,4 @@ InputShapes default_shapes(const Model& model, int64_t open_size) {
   return shapes;
 }
 
-}  // namespace tercel::tools
+}  // namespace tercel

@@ -1,0 +1,3 @@
+add_executable(share_models share_models.cc)
+target_link_libraries(share_models PRIVATE tercel_api)
+set_target_properties(share_models PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
