@@ -79,7 +79,7 @@ test-sanitize: test-tools $(VENV)/tests.installed
 test-threads: build-tools | $(SEEDS)
 	$(call configure,threads)
 	cmake --build build/threads --target share_models
-	build/threads/share_models $(SEEDS) $(MODELS)
+	build/threads/share_models $(or $(ARGS),$(SEEDS))
 
 test-arm64: arm64-tools $(VENV)/python.installed
 	$(call configure,arm64)

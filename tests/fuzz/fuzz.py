@@ -42,12 +42,14 @@ OTHER_SEEDS = {
 
 def seeds_of(target, arguments):
     if target in READERS:
-        return arguments.models / target
+        return [arguments.models / target]
+    if target == "writers":
+        return [arguments.models / reader for reader in READERS]
     folder = arguments.folder / "seeds" / target
     folder.mkdir(parents=True, exist_ok=True)
     for index, seed in enumerate(OTHER_SEEDS[target]):
         (folder / str(index)).write_bytes(seed)
-    return folder
+    return [folder]
 
 
 def fuzz(target, arguments):
@@ -56,13 +58,13 @@ def fuzz(target, arguments):
     corpus, log = folder / "corpus" / target, folder / f"{target}.log"
     if arguments.mutations:
         shutil.rmtree(corpus, ignore_errors=True)
-        length = ["-seed=1", f"-runs={len(list(seeds.iterdir())) + arguments.mutations}"]
+        length = ["-seed=1", f"-runs={sum(len(list(each.iterdir())) for each in seeds) + arguments.mutations}"]
     else:
         length = [f"-max_total_time={arguments.seconds or (1800 if target in READERS else 300)}"]
     corpus.mkdir(parents=True, exist_ok=True)
     options = [*length, "-timeout=60", "-max_len=16384", f"-artifact_prefix={folder}/{target}-"]
     with log.open("w") as file:
-        command = [folder / "fuzz_targets", corpus, seeds, *options]
+        command = [folder / "fuzz_targets", corpus, *seeds, *options]
         done = subprocess.run(command, env=os.environ | {"TERCEL_FUZZ": target}, stderr=file, check=False)
     said = log.read_text(errors="replace")
     if done.returncode != 0:
@@ -70,12 +72,14 @@ def fuzz(target, arguments):
         return False
     runs, edges = re.findall(r"#(\d+)\s+DONE\s+cov: (\d+)", said)[-1]
     print(f"{target}: {runs} runs reached {edges} edges", flush=True)
-    return True
+    if target in OTHER_SEEDS:
+        return True
+    return subprocess.run([sys.executable, Path(__file__).with_name("replay.py"), corpus], check=False).returncode == 0
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("targets", nargs="*", default=[*READERS, *OTHER_SEEDS])
+    parser.add_argument("targets", nargs="*", default=[*READERS, "writers", *OTHER_SEEDS])
     parser.add_argument("--folder", type=Path, required=True, help="where fuzz_targets was built")
     parser.add_argument("--models", type=Path, required=True, help="the readers' seeds, in a folder for each")
     parser.add_argument("--seconds", type=int, help="for each; the default is 30 minutes for a reader, and else 5")

@@ -15,6 +15,7 @@
 #include "formats/mnn/reader.h"
 #include "formats/onnx/reader.h"
 #include "formats/tflite/reader.h"
+#include "formats/writing/write.h"
 #include "tercel/tercel.h"
 #include "vision/classifier.h"
 #include "vision/labels.h"
@@ -41,6 +42,18 @@ void fuzz_model(Input input) {
   if (kIsOfFormat(input)) run_both_ways(Model::from_bytes(input));
 }
 
+// A writer has the file read again in another way, and copies some of its tables.
+void fuzz_writers(Input input) {
+  const std::string format = std::array{"tflite", "circle", "onnx", "mnn"}[input.size() / 4 % 4];
+  const Bytes contents = Bytes::copy_of(input);
+  std::optional<std::string> written = formats::transcode(contents, format);
+  if (!written) {
+    const formats::ModelFile file = formats::read_model(contents, {});
+    written = formats::write_model(formats::read_for_writing(file, format), {format}).bytes;
+  }
+  Model::from_bytes(std::as_bytes(std::span(*written)));
+}
+
 void fuzz_idx(Input input) {
   const std::filesystem::path path = std::filesystem::temp_directory_path() / text("tercel-fuzz-", getpid());
   std::ofstream(path, std::ios::binary).write(reinterpret_cast<const char*>(input.data()), std::ssize(input));
@@ -59,6 +72,7 @@ const std::map<std::string_view, void (*)(Input)> kTargets = {
     {"tflite", fuzz_model<formats::tflite::looks_like_model>},
     {"onnx", fuzz_model<formats::onnx::looks_like_model>},
     {"mnn", fuzz_model<formats::mnn::looks_like_model>},
+    {"writers", fuzz_writers},
     {"npy", [](Input input) { files::read_npy(input); }},
     {"npz", [](Input input) { files::read_npz(input); }},
     {"idx", fuzz_idx},

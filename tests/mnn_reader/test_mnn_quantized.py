@@ -142,3 +142,11 @@ def test_bad_convolution(fields, complaint):
     )
     with pytest.raises(tercel.Error, match=complaint):
         tercel.load(net.build(y))
+
+
+@pytest.mark.parametrize("kind", ["QuantizedAdd", "QuantizedLogistic"])
+def test_missing_scales(kind):
+    net = Net()
+    x = net.input(np.zeros((1, 2, 2, 3), U8), "NHWC")
+    with pytest.raises(tercel.Error, match="scale and zero point"):
+        tercel.load(net.build(net.op(kind, [x] * (1 + (kind == "QuantizedAdd")), kind)))

@@ -14,14 +14,15 @@ namespace {
 
 constexpr int kThreads = 8;
 constexpr int kRoles = 4;
-// Under a sanitizer, the reference kernels would take minutes for a real network.
-constexpr uintmax_t kLargestForReference = 16 << 10;
+// Larger files are real networks: they need whole images, and the reference kernels would take minutes.
+constexpr uintmax_t kLargestSmallFile = 16 << 10;
 
 // The bytes of all results, or the refusals. Roles differ in their options and in the sizes that they begin with.
 std::string outcome(const Model& model, int role, bool is_small) {
   std::string bytes;
   Session session(model, {.threads = 1 + role % 2, .reference = is_small && role == 2});
-  for (const int64_t open_size : {32 * (1 + role / 2), 32}) {
+  const int64_t least_size = is_small ? 3 : 32;
+  for (const int64_t open_size : {least_size * (1 + role / 2), least_size}) {
     try {
       for (const Tensor& y : session.run(seeded_inputs(model, default_shapes(model, open_size))))
         bytes.append(static_cast<const char*>(y.data()), y.byte_size());
@@ -33,7 +34,7 @@ std::string outcome(const Model& model, int role, bool is_small) {
 }
 
 bool threads_agree(const std::filesystem::path& path) {
-  const bool is_small = std::filesystem::file_size(path) <= kLargestForReference;
+  const bool is_small = std::filesystem::file_size(path) <= kLargestSmallFile;
   // Nothing has been optimised or packed yet, so the threads contend for all of that.
   const Model shared = Model::load(path);
   std::vector<std::string> outcomes(kThreads);

@@ -28,7 +28,8 @@ Affine checked_affine(float scale, int32_t zero, DType dtype = DType::kUInt8) {
 }
 
 Affine affine_of(const schema::Affine* table, DType dtype = DType::kUInt8) {
-  return checked_affine(Context::required(table, "scale and zero point").scale(), table->zero_point(), dtype);
+  const schema::Affine& affine = Context::required(table, "scale and zero point");
+  return checked_affine(affine.scale(), affine.zero_point(), dtype);
 }
 
 IntegerRange bounds_of(schema::Activation activation, Affine result) {

@@ -62,8 +62,9 @@ Shape three(const flatbuffers::Vector<int32_t>* list, std::string_view what) {
   return {to_integers(list)};
 }
 
-View to_view(const schema::View* view, const Shape& sizes) {
-  return {sizes, three(Context::required(view, "view").stride(), "strides"), view->offset()};
+View to_view(const schema::View* table, const Shape& sizes) {
+  const schema::View& view = Context::required(table, "view");
+  return {sizes, three(view.stride(), "strides"), view.offset()};
 }
 
 ValueId flat(Builder& b, const Operand& x) {
