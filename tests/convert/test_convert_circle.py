@@ -1,5 +1,7 @@
 """TFLite and Circle become each other table by table."""
 
+import struct
+
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
@@ -10,7 +12,7 @@ from support.circle_models import circle
 from support.compare import assert_close
 from support.home_runtimes import run_at_home
 from support.onnx_models import Network, random, run_onnxruntime
-from support.tflite_models import Model, Oracle, floats, options_kind, pack, table, weights
+from support.tflite_models import Model, Oracle, fed, floats, options_kind, pack, result, single, table, weights
 
 
 def plain(value):
@@ -102,3 +104,21 @@ def test_onert_runs_a_converted_network(convert):
     model = net.model(net.add("Softmax", net.add("MatMul", net.add("Flatten", x), random(64, 5) / 20)))
     (actual,) = run_at_home(convert(model, ".circle")[0], list(net.feeds.values()))
     assert_close(actual, run_onnxruntime(model, net.feeds)[0])
+
+
+def test_options_without_a_type_are_not_followed(convert):
+    x, y = (fed(np.uint8([4, 9]), scale=0.5, zero_point=1) for _ in range(2))
+    model = single("DIV", x, y, out=result(np.uint8, scale=0.01, zero_point=0), activation="RELU")
+    tables = model.tables()
+    tables.subgraphs[0].operators[0].builtinOptionsType = schema.BuiltinOptions.NONE
+    file = bytearray(pack(tables))
+    options = schema.Model.GetRootAs(file).Subgraphs(0).Operators(0).BuiltinOptions()
+    struct.pack_into("<i", file, options.Pos, 2**30)  # Where its vtable is.
+    path, _ = convert(file, ".tflite")
+    assert tercel.Session(tercel.load(path)).run(model.samples)["t2"].tolist() == [100, 100]
+
+
+def test_resizing_an_empty_image(convert):
+    model = single("RESIZE_NEAREST_NEIGHBOR", floats(1, 0, 4, 1), np.int32([2, 2]), align_corners=True)
+    path, _ = convert(model, ".tflite")
+    assert [port.shape for port in tercel.load(path).inputs] == [(1, 0, 4, 1), (2,)]

@@ -220,6 +220,7 @@ bool samples_alike(const Site& site, const Resize& other) {
       return dim.is_number() ? Shape{dim.number()} : probes;
     };
     for (const int64_t input : tried(site[0].dims()[axis], {1, 3, 4, 7, 16})) {
+      if (input == 0) continue;  // Nothing can be sampled, in either way.
       const Shape scaled{std::max<int64_t>(static_cast<int64_t>(static_cast<float>(input) * scale), 1)};
       for (const int64_t output : tried(site.result().dims()[axis], scale > 0 ? scaled : Shape{1, 2, 8, 32})) {
         for (int64_t position = 0; position < output; ++position) {

@@ -32,7 +32,8 @@ Options copy_options(flatbuffers::FlatBufferBuilder& out, const schema::Operator
   const auto copy_list = [&](const auto* list) {
     return out.CreateVector(std::vector(items(list).begin(), items(list).end()));
   };
-  if (op.options() == nullptr) return {};
+  // The verifier has not looked at a table that has no type.
+  if (op.options() == nullptr || op.options_type() == schema::Options::NONE) return {};
   if (const auto* const table = op.options_as_ReshapeOptions())
     return schema::CreateReshapeOptions(out, copy_list(table->new_shape()));
   if (const auto* const table = op.options_as_SqueezeOptions())
