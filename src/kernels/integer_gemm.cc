@@ -33,6 +33,7 @@ struct Block {
   int64_t last_lanes;
 };
 
+// Inlined, it would lose some of its rows' addresses to the stack.
 template <class Dot, int kRows, int kVectors>
 HWY_NOINLINE void multiply_tiles(const Block<typename Dot::Element>& block, int64_t first, int64_t end_row) {
   using Element = typename Dot::Element;

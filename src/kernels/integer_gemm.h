@@ -39,8 +39,7 @@ struct IntegerGemm {
 struct IntegerGemmKernel {
   int64_t panel_width;
   void (*multiply)(const IntegerGemm& gemm);
-  // Without an instruction for them, quads only pay for a single row, which waits for its weights: they are half as
-  // large.
+  // Quads that the CPU has no instruction for only pay for a single row, which waits for its weights.
   bool is_native = true;
 };
 

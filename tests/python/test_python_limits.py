@@ -125,7 +125,7 @@ def from_ones(operator, *shapes):
     return from_text(f"g (bool large, float one) => (float y) {{ {' '.join(lines)} z = {operator} y = ReduceMax(z) }}")
 
 
-# Each would take an hour or so, and the test would not end.
+# Each would take an hour or so if it were not stopped.
 @pytest.mark.parametrize(
     ("operator", "shapes", "small_answer"),
     [

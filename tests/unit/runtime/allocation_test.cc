@@ -113,8 +113,8 @@ TEST(FailedAllocation, EndsLoadingCleanly) {
   const auto load = [&] {
     try {
       const Session session(Model::load(path));
-    } catch (
-        const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): from the handles, before there is a name to give.
+    } catch (const std::bad_alloc&) {
+      return;  // From a handle, or from the name that an Error would give.
     }
   };
   while (fail_allocation(index, load)) ++index;
