@@ -36,6 +36,13 @@ def test_float_functions(build_dir, tmp_path):
     check_network(build_dir, tmp_path, net, [*outputs, deep, *others])
 
 
+def test_an_operator_with_the_name_of_a_halide_intrinsic(build_dir, tmp_path):
+    """In a pipeline of its own, since Halide numbers a name from its second use in a process."""
+    net = Network()
+    x = net.add("Mul", net.input(random(19)), net.input(random(19, seed=1)))
+    check_network(build_dir, tmp_path, net, [net.add("Mul", net.add("Tanh", x), net.add("Round", net.add("Abs", x)))])
+
+
 def test_float_pairs_and_casts(build_dir, tmp_path):
     net = Network()
     a, b = net.input(spread()[:, None]), net.input(spread())

@@ -45,7 +45,8 @@ def read(func: hl.Func, index: Index) -> hl.Expr:
 
 
 def define(name: str, rank: int, value: Callable[[Index], hl.Expr]) -> hl.Func:
-    func, index = hl.Func(name), variables(rank)
+    # Halide would take its own calls of `abs`, `round` and the like for calls of a Func with just that name.
+    func, index = hl.Func(f"{name}_of"), variables(rank)
     func[list(reversed(index))] = value([hl.Expr(i) for i in index])
     return func
 
