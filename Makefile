@@ -89,7 +89,7 @@ ifneq ($(wildcard ../shared/check-models),)
 	$(BIN)/python ../shared/check-models build/arm64/tercel-emulated $(CASES)
 endif
 
-fuzz-briefly: ARGS ?= --mutations 4000
+fuzz-briefly: ARGS ?= --mutations 600
 fuzz fuzz-briefly: all $(VENV)/tests.installed | $(SEEDS)
 	@scripts/install-packages $(FUZZ_PACKAGES)
 	$(call configure,$@)

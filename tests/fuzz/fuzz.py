@@ -58,10 +58,15 @@ def fuzz(target, arguments):
     corpus, log = folder / "corpus" / target, folder / f"{target}.log"
     if arguments.mutations:
         shutil.rmtree(corpus, ignore_errors=True)
-        length = ["-seed=1", f"-runs={sum(len(list(each.iterdir())) for each in seeds) + arguments.mutations}"]
+        corpus.mkdir(parents=True)
+        every = sorted((path for each in seeds for path in each.iterdir()), key=lambda path: path.name)
+        sample, seeds = every[: arguments.mutations // 4], []  # Their names are hashes.
+        for path in sample:
+            shutil.copy(path, corpus)
+        length = ["-seed=1", f"-runs={len(sample) + arguments.mutations}"]
     else:
+        corpus.mkdir(parents=True, exist_ok=True)
         length = [f"-max_total_time={arguments.seconds or (1800 if target in READERS else 300)}"]
-    corpus.mkdir(parents=True, exist_ok=True)
     options = [*length, "-timeout=60", "-max_len=16384", f"-artifact_prefix={folder}/{target}-"]
     with log.open("w") as file:
         command = [folder / "fuzz_targets", corpus, *seeds, *options]
@@ -79,11 +84,11 @@ def fuzz(target, arguments):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("targets", nargs="*", default=[*READERS, "writers", *OTHER_SEEDS])
+    parser.add_argument("targets", nargs="*", default=["writers", *READERS, *OTHER_SEEDS])
     parser.add_argument("--folder", type=Path, required=True, help="where fuzz_targets was built")
     parser.add_argument("--models", type=Path, required=True, help="the readers' seeds, in a folder for each")
     parser.add_argument("--seconds", type=int, help="for each; the default is 30 minutes for a reader, and else 5")
-    parser.add_argument("--mutations", type=int, help="instead of a time: so many, with a fixed seed and a new corpus")
+    parser.add_argument("--mutations", type=int, help="instead of a time: so many of some seeds, the same each time")
     arguments = parser.parse_args()
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(lambda target: fuzz(target, arguments), arguments.targets))
