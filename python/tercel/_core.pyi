@@ -96,10 +96,10 @@ class _Image:
     @staticmethod
     def of(pixels: NDArray[np.uint8], max_pixels: int, /) -> _Image: ...
 
-@type_check_only
 class _ImageOptions:
     def __init__(self, mean: list[float], std: list[float], bgr: bool, size: list[int], max_pixels: int, /) -> None: ...
 
+@type_check_only
 class _Task:
     def __init__(
         self,
